@@ -1,0 +1,43 @@
+"""The per-k estimates of one entropy, with all that is needed to weigh them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Entropy against neighbour rank, in nats.
+
+    ``values`` has one entry per rank and then a last one, the *model* entry: the entropy that the
+    map alone implies, from -log q(y) - log Jacobian. Without a normal reference that entry is 0 and
+    has no variance.
+    """
+
+    ranks: np.ndarray
+    values: np.ndarray
+    #: Covariance of ``values`` if rows were independent; by the delta method at alpha != 1.
+    covariance: np.ndarray
+    alpha: float
+    dimension: int
+    #: Rows among which neighbours were sought: this sets the bias.
+    searched_rows: float
+    #: Rows averaged: this sets the noise.
+    total_rows: int
+    #: Whether volumes were measured against N(0, I), after a fitted map.
+    normal_reference: bool
+    #: Nats of structure that the map is known to have left; see ``Map.misfit``.
+    misfit: float = 0.0
+
+    @property
+    def per_k(self) -> np.ndarray:
+        return self.values[:-1]
+
+
+@dataclass(frozen=True)
+class Combination:
+    """Weights over a curve's ranks, and the error that the curve's covariance does not hold."""
+
+    weights: np.ndarray
+    #: Remaining bias, distances shared between rows, and doubt about the weights, in squared nats.
+    extra_variance: float
