@@ -1,0 +1,50 @@
+"""The ``dentropy`` command. Results go to stdout, progress and errors to stderr."""
+
+import argparse
+import logging
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from dentropy import __version__
+from dentropy.cli import convert, detect, estimate, simulate
+from dentropy.errors import DentropyError, OptionError
+
+_FAILED, _MISUSED, _INTERRUPTED = 1, 2, 130
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(_MISUSED, f"{self.prog}: error: {message} (see {self.prog} --help)\n")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="dentropy", description="Estimate entropy from samples, in memory or on a Dask cluster.")
+    parser.add_argument("--version", action="version", version=f"dentropy {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for command in (estimate, simulate, convert, detect):
+        command.add_to(commands)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command and return its exit status."""
+    args = build_parser().parse_args(argv)
+    logger, notices = logging.getLogger("dentropy"), logging.StreamHandler()
+    logger.addHandler(notices)
+    logger.setLevel(logging.INFO if args.progress else logging.WARNING)
+    # A batch system's SIGTERM must cancel the cluster's work just as Ctrl-C does.
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        args.run(args)
+    except (DentropyError, OSError) as error:
+        print("dentropy: error:", *str(error).split(), file=sys.stderr)
+        return _MISUSED if isinstance(error, OptionError) else _FAILED
+    except KeyboardInterrupt:
+        print("dentropy: interrupted", file=sys.stderr)
+        return _INTERRUPTED
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+        logger.removeHandler(notices)
+    return 0

@@ -1,0 +1,1 @@
+"""The plans as Dask tasks, and what runs them."""
