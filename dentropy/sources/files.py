@@ -1,0 +1,178 @@
+"""Paths and URLs: which reader a location needs."""
+
+import json
+import os
+import re
+import zipfile
+from functools import partial
+from typing import IO, Any
+
+import numpy as np
+
+from dentropy.columns import Selection
+from dentropy.errors import DataError, SourceNotFoundError
+from dentropy.sources.arrays import from_array, from_npy
+from dentropy.sources.locations import absolute, filesystem, is_url, reading, retrying, without_secrets
+from dentropy.sources.source import Source
+from dentropy.sources.tables import from_mapping
+
+ZARR_METADATA = ("zarr.json", ".zarray", ".zgroup")
+UNFINISHED_MARK = "dentropy-unfinished"
+COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zip": "zip"}
+PARQUET_SUFFIXES = (".parquet", ".pq", ".parq")
+UNREAD_FORMATS = {
+    ".mat": "scipy.io.loadmat",
+    ".npz": "numpy.load",
+    **dict.fromkeys((".nc", ".nc4"), "xarray.open_dataset"),
+    **dict.fromkeys((".h5", ".hdf5"), "h5py"),
+    **dict.fromkeys((".xls", ".xlsx", ".ods"), "pandas.read_excel"),
+    **dict.fromkeys((".feather", ".arrow"), "pandas.read_feather"),
+}
+
+
+def from_path(location: str, selection: Selection) -> Source:
+    """A source of whatever is stored at a path or URL."""
+    location, label = _resolve(location)
+    with reading(label):
+        match retrying(partial(_format, location, label)):
+            case "zarr":
+                from dentropy.sources.zarr_stores import from_zarr
+
+                return from_zarr(_zarr_store(location), selection, label)
+            case "parquet":
+                from dentropy.sources.parquet import from_parquet
+
+                return from_parquet(location, selection, label)
+            case "npy" if not is_url(location) and location.lower().endswith(".npy"):
+                return from_npy(location, selection)
+            case "npy":
+                with _open_bytes(location) as file:
+                    return from_array(np.load(file), selection, label)
+            case "json":
+                with _open_bytes(location) as file:
+                    return _from_json(json.load(file), selection, label)
+            case _:
+                from dentropy.sources.delimited import from_text
+
+                fs, path = filesystem(location)
+                return from_text(partial(_open_bytes, location), fs.size(path) or 0, selection, label)
+
+
+def open_text(location: str, selection: Selection) -> Any:
+    """The ``TextTable`` at a location, to be read in batches, or None if it holds another format."""
+    from dentropy.sources.delimited import TextTable
+
+    location, label = _resolve(location)
+    with reading(label):
+        if retrying(partial(_format, location, label)) != "text":
+            return None
+        return TextTable(partial(_open_bytes, location), selection, label)
+
+
+def _resolve(location: str) -> tuple[str, str]:
+    if not location:
+        raise SourceNotFoundError("the path of the data is empty")
+    location = absolute(location).rstrip("/")
+    return location, without_secrets(location)
+
+
+def _suffix(location: str) -> str:
+    return os.path.splitext(without_secrets(location))[1].lower()
+
+
+def _format(location: str, label: str) -> str:
+    if _zip_member(location) is not None:
+        return "zarr"
+    fs, path = filesystem(location)
+    suffix = _suffix(location)
+    if suffix in COMPRESSIONS:
+        suffix = _suffix(_inner_name(location, label))
+    # A web server calls a folder's index page a file, so look for Zarr's own files first.
+    if any(fs.isfile(f"{path}/{name}") for name in ZARR_METADATA):
+        return "zarr"
+    if fs.isdir(path) and not location.startswith("http"):
+        if fs.exists(f"{path}/{UNFINISHED_MARK}"):
+            raise DataError(
+                f"{label} is unfinished: the command that writes it was interrupted or still runs"
+            )
+        if suffix in PARQUET_SUFFIXES or any(name.endswith(PARQUET_SUFFIXES) for name in fs.find(path)):
+            return "parquet"
+        raise DataError(f"{label} is a folder that holds neither a Zarr store nor Parquet files")
+    fs.info(path)
+    if suffix in UNREAD_FORMATS:
+        raise DataError(
+            f"{label}: {suffix} files are not read directly; load it with {UNREAD_FORMATS[suffix]} "
+            "and pass the array or table, or save it as CSV"
+        )
+    return "parquet" if suffix in PARQUET_SUFFIXES else {".npy": "npy", ".json": "json"}.get(suffix, "text")
+
+
+def _zip_names(location: str) -> list[str]:
+    fs, path = filesystem(location)
+    with fs.open(path) as file, zipfile.ZipFile(file) as archive:
+        return [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX/" not in name]
+
+
+def _inner_name(location: str, label: str) -> str:
+    """The name of the one file that a compressed file holds."""
+    if _suffix(location) != ".zip":
+        return os.path.splitext(label)[0]
+    names = _zip_names(location)
+    if len(names) != 1:
+        raise DataError(f"{label} holds {len(names)} files and no Zarr store; unpack the one to read")
+    return names[0]
+
+
+def _zip_member(location: str) -> tuple[str, str] | None:
+    """The archive and the path within it, if the location is a zipped Zarr store or lies in one."""
+    match = re.fullmatch(r"(.*\.zip)(?:/(.*))?", location, re.IGNORECASE)
+    if match is None or not filesystem(match[1])[0].isfile(filesystem(match[1])[1]):
+        return None
+    roots = [
+        os.path.dirname(name) for name in _zip_names(match[1]) if os.path.basename(name) in ZARR_METADATA
+    ]
+    if not roots:
+        return None
+    # Zipping a store's folder, rather than its content, puts the folder's name before every path.
+    inner = match[2] or ""
+    return match[1], inner if inner in roots else f"{min(roots, key=len)}/{inner}".strip("/")
+
+
+def _zarr_store(location: str) -> Any:
+    import zarr
+
+    member = _zip_member(location)
+    if member is None:
+        return location
+    archive, inner = member
+    if is_url(archive):
+        return f"zip://{inner}::{archive}"
+    return zarr.open(zarr.storage.ZipStore(archive, mode="r"), path=inner, mode="r")
+
+
+def _open_bytes(location: str) -> IO[bytes]:
+    import fsspec
+
+    fs, path = filesystem(location)
+    if _suffix(location) == ".zip":
+        return zipfile.ZipFile(fs.open(path)).open(_zip_names(location)[0])  # type: ignore[return-value]
+    return fsspec.core.OpenFile(fs, path, compression=COMPRESSIONS.get(_suffix(location))).open()
+
+
+def _from_json(content: Any, selection: Selection, label: str) -> Source:
+    """Named columns, a list of such chains or of records, or a list of rows."""
+    if isinstance(content, dict):
+        content = [content]
+    if not (isinstance(content, list) and content and all(isinstance(chain, dict) for chain in content)):
+        return from_array(np.array(content, object), selection, label)
+    table: dict[str, list] = {name: [] for name in content[0]}
+    for number, chain in enumerate(content):
+        values = {name: value if isinstance(value, list) else [value] for name, value in chain.items()}
+        if values.keys() != table.keys():
+            raise DataError(f"item {number} of {label} has other names than the first")
+        # Otherwise chains whose lengths make up for each other would pair the wrong values.
+        if len(content) > 1 and len(set(map(len, values.values()))) > 1:
+            raise DataError(f"the columns in item {number} of {label} differ in length")
+        for name, column in values.items():
+            table[name] += column
+    return from_mapping(table, selection, label)

@@ -1,0 +1,83 @@
+"""Paths and URLs: naming them without their secrets, and reading them through passing faults."""
+
+import gzip
+import os
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from dentropy.errors import DataError, DentropyError, MissingExtraError, OptionError, SourceNotFoundError
+
+RETRY_SECONDS = (0.1, 0.5, 2.0, 5.0)
+NETWORK_PACKAGES = ("aiohttp", "aiobotocore", "botocore")
+LASTING_ERRORS = (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError)
+
+T = TypeVar("T")
+
+
+def is_url(location: str) -> bool:
+    """Whether fsspec, rather than the operating system, must find it."""
+    return "://" in location
+
+
+def absolute(location: str) -> str:
+    """The location as a worker with another working directory must be given it."""
+    location = location.removeprefix("file://")
+    return location if is_url(location) else os.path.abspath(os.path.expanduser(location))
+
+
+def without_secrets(text: str) -> str:
+    """The text without the user, password and query string of any URL in it."""
+    text = re.sub(r"(?<=://)[^\s?]*@", "", text)
+    return re.sub(r"(://[^\s?]*)\?[^\s'\"]*", r"\1", text)
+
+
+def filesystem(location: str) -> tuple[Any, str]:
+    """The fsspec file system of a location, and the path within it."""
+    import fsspec
+
+    try:
+        return fsspec.url_to_fs(location)
+    except ImportError as error:
+        remedy = "pip install 'dentropy[s3]'" if location.startswith("s3") else str(error)
+        raise MissingExtraError(f"{without_secrets(location)} needs another package: {remedy}") from None
+    except ValueError as error:
+        raise OptionError(without_secrets(f"cannot open {location}: {error}")) from None
+
+
+def is_access_error(error: Exception) -> bool:
+    """Whether the bytes failed to arrive, as opposed to arriving and making no sense."""
+    if isinstance(error, OSError):
+        # Arrow and gzip report damaged data as OSError too, Arrow as a bare one with no number.
+        return not isinstance(error, gzip.BadGzipFile) and not re.search("[Cc]orrupt|thrift", str(error))
+    return type(error).__module__.partition(".")[0] in NETWORK_PACKAGES
+
+
+def retrying(read: Callable[[], T]) -> T:
+    """The result of ``read()``, which is tried again after errors that may pass."""
+    for seconds in RETRY_SECONDS:
+        try:
+            return read()
+        except Exception as error:
+            if isinstance(error, LASTING_ERRORS) or not is_access_error(error):
+                raise
+        time.sleep(seconds)
+    return read()
+
+
+@contextmanager
+def reading(what: str) -> Iterator[None]:
+    """Turn a library's error into one line that names ``what``. The cause may hold secrets, so it is cut."""
+    try:
+        yield
+    except (DentropyError, MemoryError):
+        raise
+    except FileNotFoundError:
+        raise SourceNotFoundError(f"there is nothing at {what}") from None
+    except Exception as error:
+        cause = without_secrets(" ".join(str(error).split())) or type(error).__name__
+        if is_access_error(error):
+            raise OSError(f"cannot read {what}: {cause}") from None
+        raise DataError(f"{what} is corrupt or not in the expected format: {cause}") from None
