@@ -5,20 +5,30 @@ import os
 import re
 import zipfile
 from functools import partial
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
 from dentropy.columns import Selection
 from dentropy.errors import DataError, SourceNotFoundError
 from dentropy.sources.arrays import from_array, from_npy
-from dentropy.sources.locations import absolute, filesystem, is_url, reading, retrying, without_secrets
+from dentropy.sources.locations import (
+    DECOMPRESSORS,
+    absolute,
+    filesystem,
+    is_url,
+    members,
+    open_file,
+    reading,
+    retrying,
+    suffix,
+    without_secrets,
+)
 from dentropy.sources.source import Source
 from dentropy.sources.tables import from_mapping
 
 ZARR_METADATA = ("zarr.json", ".zarray", ".zgroup")
 UNFINISHED_MARK = "dentropy-unfinished"
-COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zip": "zip"}
 PARQUET_SUFFIXES = (".parquet", ".pq", ".parq")
 UNREAD_FORMATS = {
     ".mat": "scipy.io.loadmat",
@@ -46,16 +56,15 @@ def from_path(location: str, selection: Selection) -> Source:
             case "npy" if not is_url(location) and location.lower().endswith(".npy"):
                 return from_npy(location, selection)
             case "npy":
-                with _open_bytes(location) as file:
+                with open_file(location) as (file, _):
                     return from_array(np.load(file), selection, label)
             case "json":
-                with _open_bytes(location) as file:
+                with open_file(location) as (file, _):
                     return _from_json(json.load(file), selection, label)
             case _:
-                from dentropy.sources.delimited import from_text
+                from dentropy.sources.delimited import TextTable, from_text
 
-                fs, path = filesystem(location)
-                return from_text(partial(_open_bytes, location), fs.size(path) or 0, selection, label)
+                return from_text(TextTable(location, selection))
 
 
 def open_text(location: str, selection: Selection) -> Any:
@@ -66,7 +75,7 @@ def open_text(location: str, selection: Selection) -> Any:
     with reading(label):
         if retrying(partial(_format, location, label)) != "text":
             return None
-        return TextTable(partial(_open_bytes, location), selection, label)
+        return TextTable(location, selection)
 
 
 def _resolve(location: str) -> tuple[str, str]:
@@ -76,17 +85,13 @@ def _resolve(location: str) -> tuple[str, str]:
     return location, without_secrets(location)
 
 
-def _suffix(location: str) -> str:
-    return os.path.splitext(without_secrets(location))[1].lower()
-
-
 def _format(location: str, label: str) -> str:
     if _zip_member(location) is not None:
         return "zarr"
     fs, path = filesystem(location)
-    suffix = _suffix(location)
-    if suffix in COMPRESSIONS:
-        suffix = _suffix(_inner_name(location, label))
+    ending = suffix(location)
+    if ending in (*DECOMPRESSORS, ".zip"):
+        ending = suffix(_inner_name(location, label))
     # A web server calls a folder's index page a file, so look for Zarr's own files first.
     if any(fs.isfile(f"{path}/{name}") for name in ZARR_METADATA):
         return "zarr"
@@ -95,27 +100,27 @@ def _format(location: str, label: str) -> str:
             raise DataError(
                 f"{label} is unfinished: the command that writes it was interrupted or still runs"
             )
-        if suffix in PARQUET_SUFFIXES or any(name.endswith(PARQUET_SUFFIXES) for name in fs.find(path)):
+        if ending in PARQUET_SUFFIXES or any(name.endswith(PARQUET_SUFFIXES) for name in fs.find(path)):
             return "parquet"
         raise DataError(f"{label} is a folder that holds neither a Zarr store nor Parquet files")
     fs.info(path)
-    if suffix in UNREAD_FORMATS:
+    if ending in UNREAD_FORMATS:
         raise DataError(
-            f"{label}: {suffix} files are not read directly; load it with {UNREAD_FORMATS[suffix]} "
+            f"{label}: {ending} files are not read directly; load it with {UNREAD_FORMATS[ending]} "
             "and pass the array or table, or save it as CSV"
         )
-    return "parquet" if suffix in PARQUET_SUFFIXES else {".npy": "npy", ".json": "json"}.get(suffix, "text")
+    return "parquet" if ending in PARQUET_SUFFIXES else {".npy": "npy", ".json": "json"}.get(ending, "text")
 
 
 def _zip_names(location: str) -> list[str]:
     fs, path = filesystem(location)
     with fs.open(path) as file, zipfile.ZipFile(file) as archive:
-        return [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX/" not in name]
+        return members(archive)
 
 
 def _inner_name(location: str, label: str) -> str:
     """The name of the one file that a compressed file holds."""
-    if _suffix(location) != ".zip":
+    if suffix(location) != ".zip":
         return os.path.splitext(label)[0]
     names = _zip_names(location)
     if len(names) != 1:
@@ -148,15 +153,6 @@ def _zarr_store(location: str) -> Any:
     if is_url(archive):
         return f"zip://{inner}::{archive}"
     return zarr.open(zarr.storage.ZipStore(archive, mode="r"), path=inner, mode="r")
-
-
-def _open_bytes(location: str) -> IO[bytes]:
-    import fsspec
-
-    fs, path = filesystem(location)
-    if _suffix(location) == ".zip":
-        return zipfile.ZipFile(fs.open(path)).open(_zip_names(location)[0])  # type: ignore[return-value]
-    return fsspec.core.OpenFile(fs, path, compression=COMPRESSIONS.get(_suffix(location))).open()
 
 
 def _from_json(content: Any, selection: Selection, label: str) -> Source:

@@ -63,6 +63,19 @@ def _block_rows(columns: Columns, values: Any, start: int, stop: int) -> np.ndar
     return as_rows(values, columns, start)
 
 
+def from_dask_columns(arrays: list[da.Array], columns: Columns, label: str) -> Source:
+    """A source of one Dask array per column. Each becomes float64 by itself, where rounding is noticed."""
+    converted = [
+        array.map_blocks(partial(_column_rows, columns.take([j])), dtype=float, meta=np.empty(0))
+        for j, array in enumerate(arrays)
+    ]
+    return from_dask_array(da.stack(converted, axis=1), None, label, columns)
+
+
+def _column_rows(column: Columns, values: np.ndarray, block_info: Any = None) -> np.ndarray:
+    return as_rows(values, column, block_info[0]["array-location"][0][0])[:, 0]
+
+
 def join(pieces: Sequence[Any], lengths: Sequence[int], width: int) -> da.Array:
     """Delayed float64 rows as one Dask array."""
     arrays = [da.from_delayed(p, (n, width), float) for p, n in zip(pieces, lengths, strict=True) if n]

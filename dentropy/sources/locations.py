@@ -1,15 +1,19 @@
 """Paths and URLs: naming them without their secrets, and reading them through passing faults."""
 
+import bz2
 import gzip
+import lzma
 import os
 import re
 import time
+import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from dentropy.errors import DataError, DentropyError, MissingExtraError, OptionError, SourceNotFoundError
 
+DECOMPRESSORS: dict[str, Callable] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 RETRY_SECONDS = (0.1, 0.5, 2.0, 5.0)
 NETWORK_PACKAGES = ("aiohttp", "aiobotocore", "botocore")
 LASTING_ERRORS = (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError)
@@ -47,6 +51,30 @@ def filesystem(location: str) -> tuple[Any, str]:
         raise OptionError(without_secrets(f"cannot open {location}: {error}")) from None
 
 
+def suffix(location: str) -> str:
+    """The file name's ending, in lower case."""
+    return os.path.splitext(without_secrets(location))[1].lower()
+
+
+def members(archive: zipfile.ZipFile) -> list[str]:
+    """The files in a zip, less what macOS adds."""
+    return [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX/" not in name]
+
+
+@contextmanager
+def open_file(location: str) -> Iterator[tuple[Any, Any]]:
+    """A file's content, decompressed as its ending says, and the file as it is stored."""
+    fs, path = filesystem(location)
+    # A web server need not serve ranges, so stream from it unless the format must seek.
+    streams = location.startswith("http") and suffix(location) not in (".zip", ".npy")
+    with fs.open(path, **({"block_size": 0} if streams else {})) as file:
+        if suffix(location) == ".zip":
+            with zipfile.ZipFile(file) as archive:
+                yield archive.open(members(archive)[0]), file
+        else:
+            yield DECOMPRESSORS.get(suffix(location), lambda stored: stored)(file), file
+
+
 def is_access_error(error: Exception) -> bool:
     """Whether the bytes failed to arrive, as opposed to arriving and making no sense."""
     if isinstance(error, OSError):
@@ -81,3 +109,14 @@ def reading(what: str) -> Iterator[None]:
         if is_access_error(error):
             raise OSError(f"cannot read {what}: {cause}") from None
         raise DataError(f"{what} is corrupt or not in the expected format: {cause}") from None
+
+
+@contextmanager
+def writing(what: str) -> Iterator[None]:
+    """``reading``, for a target."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, DentropyError) or not is_access_error(error):
+            raise
+        raise OSError(without_secrets(f"cannot write {what}: {error}")) from None
