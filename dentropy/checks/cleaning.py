@@ -1,0 +1,73 @@
+"""What must be done to the rows before their neighbours are sought."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dentropy.checks.repeats import find_copies
+from dentropy.checks.rounding import Rounding
+from dentropy.checks.spreading import Spreader
+from dentropy.columns import Columns, listing
+
+
+@dataclass(frozen=True)
+class Cleaning:
+    """The remedies for one data set, to be applied in order: `keep`, `copies`, `spread`."""
+
+    columns: Columns
+    seed: int
+    #: Subtracted by `spread`. Zero, except in a column so far from zero that float64 has no room
+    #: between its values, and never in one with bounds.
+    origin: np.ndarray
+    missing_rows: int = 0
+    lag: int = 1
+    drops_copies: bool = False
+    spreader: Spreader | None = None
+    #: The column along which `copies` compares cells, if rounding can make whole rows equal.
+    lattice: tuple[int, Rounding] | None = None
+
+    def keep(self, rows: np.ndarray, numbers: np.ndarray) -> np.ndarray | None:
+        """Mark the complete rows that thinning keeps; None if that is all rows of the data."""
+        kept = np.isfinite(rows).all(axis=1) if self.missing_rows else None
+        if self.lag == 1:
+            return kept
+        return numbers % self.lag == 0 if kept is None else kept & (numbers % self.lag == 0)
+
+    def copies(self, rows: np.ndarray, numbers: np.ndarray) -> np.ndarray | None:
+        """Mark, in a random sample, the repeats that rounding does not explain; None if none."""
+        return find_copies(rows, numbers, self.seed, self.lattice) if self.drops_copies else None
+
+    def spread(self, rows: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+        """Redraw rounded values within their cells. Without any, return the same array."""
+        return self.spreader.spread(rows, numbers, self.origin) if self.spreader else rows
+
+    def correction(self, positions: Sequence[int]) -> float:
+        """Nats to add to the entropy of these columns, for what `spread` added."""
+        return self.spreader.correction(list(positions)) if self.spreader else 0.0
+
+    def notes(self) -> dict[str, Any]:
+        """What is done to the data, as strict JSON."""
+        cells = self.spreader.cells if self.spreader else {}
+        rounded = [
+            {"column": self.columns.names[j], "step": cell.width, "rounding": str(cell.rounding)}
+            for j, cell in cells.items()
+            if cell.reported
+        ]
+        return {"missing_rows": self.missing_rows, "thinning_lag": self.lag, "rounded": rounded}
+
+    def sentences(self) -> list[str]:
+        """The same for people."""
+        sentences = []
+        if self.missing_rows:
+            sentences.append(f"Rows dropped for missing values: {self.missing_rows:,}.")
+        if self.lag > 1:
+            sentences.append(f"The rows are a time series, so one in {self.lag:,} was kept.")
+        names: dict[str, list[str]] = {}
+        for note in self.notes()["rounded"]:
+            names.setdefault(note["rounding"], []).append(note["column"])
+        for rounding, group in names.items():
+            where = f"column{'s' * (len(group) > 1)} {listing(group)}"
+            sentences.append(f"Values rounded to {rounding} were spread across it: {where}.")
+        return sentences

@@ -1,0 +1,119 @@
+"""The distinct values of a column, and what they show that is not a continuous variable."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+
+#: A column with no more values than this is a flag or a label.
+FEWEST_LEVELS = 4
+#: Likewise if ties are as common as among this many equally likely values.
+FEWEST_EFFECTIVE_LEVELS = 2.5
+
+FEWEST_ATOM_ROWS = 5
+#: A peak may hold this many times its neighbour's rows, times the steepness beside it, up to a cap.
+PEAK_RATIO, STEEPEST_PEAK_RATIO = 2.0, 6.0
+#: More spikes than this are a pattern (repeated rows, mixed precision), not atoms.
+MOST_ATOMS = 3
+#: A value this many times farther from the rest than they are wide apart is a fill value.
+ISOLATION = 1.0
+
+#: A counter: this share of its steps lies within this fraction of their median.
+COUNTER_SHARE, COUNTER_JITTER = 0.7, 0.25
+FEWEST_COUNTER_STEPS = 20
+
+
+@dataclass(frozen=True)
+class Levels:
+    """Ascending distinct values, and the number of rows at each."""
+
+    values: np.ndarray
+    counts: np.ndarray
+    rows: int
+
+    @classmethod
+    def of(cls, column: np.ndarray) -> "Levels":
+        values = np.sort(column)
+        new = values[1:] != values[:-1]
+        if new.all():
+            return cls(values, np.ones(len(values), np.int64), len(values))
+        starts = np.flatnonzero(np.append(True, new))
+        return cls(values[starts], np.diff(starts, append=len(values)), len(values))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @functools.cached_property
+    def gaps(self) -> np.ndarray:
+        return self.values[1:] - self.values[:-1]
+
+    def quantiles(self, *shares: float) -> np.ndarray:
+        """Values of the column, without interpolation."""
+        places = (np.array(shares) * (self.rows - 1)).round().astype(np.int64)
+        if len(self) < self.rows:
+            places = np.searchsorted(self.counts.cumsum(), places, side="right")
+        return self.values[places]
+
+
+def is_discrete(levels: Levels) -> bool:
+    """Whether a column has too few values to be the rounding of a continuous variable."""
+    tied = float(levels.counts @ (levels.counts - 1)) / (levels.rows * (levels.rows - 1))
+    return len(levels) <= FEWEST_LEVELS or tied > 1 / FEWEST_EFFECTIVE_LEVELS
+
+
+def find_atom(levels: Levels, tolerated_share: float) -> int | None:
+    """The level that holds far more rows than the levels around it predict, if any.
+
+    A small atom among other values is tolerated. One far from them never is: it is a fill value.
+    """
+    if levels.counts.max() < FEWEST_ATOM_ROWS:
+        return None
+    counts, padded = levels.counts, np.pad(levels.counts, 2, constant_values=1)
+    isolated = _isolated(levels)
+    next_to = np.where(isolated, 1, np.maximum(padded[1:-3], padded[3:-1]))
+    beyond = np.where(isolated, 1, np.maximum(padded[:-4], padded[4:]))
+    # A density may rise steeply to a peak, but then its neighbours already show the rise.
+    ratio = np.clip(PEAK_RATIO * (next_to / beyond) ** 2, PEAK_RATIO, STEEPEST_PEAK_RATIO)
+    expected = ratio * np.maximum(next_to, beyond)
+    spikes = np.sort(counts[counts > expected])
+    if len(spikes) > MOST_ATOMS:
+        expected = np.maximum(expected, PEAK_RATIO * spikes[-1 - MOST_ATOMS])
+    significant = counts >= np.where(isolated, np.maximum(expected, FEWEST_ATOM_ROWS), 0)
+    significant &= isolated | (counts > expected + 4 * np.sqrt(expected))
+    atoms = significant & (isolated | (counts >= tolerated_share * levels.rows))
+    return int(np.argmax(counts * atoms)) if atoms.any() else None
+
+
+def _isolated(levels: Levels) -> np.ndarray:
+    """Levels farther from both their neighbours than the middle nine tenths of levels are wide."""
+    low, high = levels.values[[len(levels) // 20 + 1, -2 - len(levels) // 20]]
+    far = np.pad(levels.gaps > ISOLATION * abs(high - low), 1, constant_values=True)
+    return far[:-1] & far[1:]
+
+
+def is_regular(steps: np.ndarray) -> bool:
+    """Whether steps are as even as a clock's. Those between sorted random values never are."""
+    if len(steps) < FEWEST_COUNTER_STEPS:
+        return False
+    sizes = np.abs(steps[:: 1 + len(steps) // 512])
+    usual = np.partition(sizes, len(sizes) // 2)[len(sizes) // 2]
+    share = np.count_nonzero(np.abs(sizes - usual) < COUNTER_JITTER * usual) / len(sizes)
+    return share >= max(COUNTER_SHARE, 0.2 + 3 / np.sqrt(len(sizes)))
+
+
+def is_counter(levels: Levels, step: float | None, total_rows: int) -> bool:
+    """Whether values, in any order, fill their range more evenly than random ones could.
+
+    ``step`` is that of the lattice on which they lie, if there is one.
+    """
+    if levels.counts.max() - levels.counts.min() <= 1 and is_regular(levels.gaps):
+        return True
+    if step is None or len(levels) < levels.rows:
+        return False
+    # Independent draws from a lattice tie half as often as they fall on adjacent points.
+    expected_ties = np.count_nonzero(levels.gaps < 1.5 * step) / 2
+    points = (levels.values[-1] - levels.values[0]) / step
+    return (
+        expected_ties > FEWEST_COUNTER_STEPS
+        or abs(points / total_rows - 1) < 10 / 2**14 < levels.rows / 2**20
+    )
