@@ -41,7 +41,9 @@ class Cleaning:
 
     def spread(self, rows: np.ndarray, numbers: np.ndarray) -> np.ndarray:
         """Redraw rounded values within their cells. Without any, return the same array."""
-        return self.spreader.spread(rows, numbers, self.origin) if self.spreader else rows
+        if self.spreader:
+            return self.spreader.spread(rows, numbers, self.origin)
+        return rows - self.origin if self.origin.any() else rows
 
     def correction(self, positions: Sequence[int]) -> float:
         """Nats to add to the entropy of these columns, for what `spread` added."""

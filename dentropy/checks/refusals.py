@@ -70,7 +70,7 @@ def check_ties(levels: Levels, column: str, survey: Survey) -> None:
     atom = find_atom(levels, tolerated) if len(levels) > 4 else None
     if atom is not None:
         raise DataError(
-            f"{column} is exactly {levels.values[atom]:.9g} in {levels.counts[atom] / levels.rows:.2%} of rows, "
+            f"{column} is exactly {levels.values[atom] + 0:.9g} in {levels.counts[atom] / levels.rows:.2%} of rows, "
             f"so it has no density; {LEAVE_OUT}, or, if that is a fill value, replace it with NaN and pass "
             'nan_policy="omit"'
         )
@@ -99,9 +99,15 @@ def check_spacing(levels: Levels, rounding: Rounding, column: str, total_rows: i
 
 
 def check_length(survey: Survey, columns: Columns) -> None:
-    if survey.order.too_slow is not None:
+    slowest, chains = survey.order.too_slow, survey.order.chains
+    if slowest is not None and chains > 1:
+        raise DataError(
+            f"the rows interleave {chains:,} time series, and {columns.describe(slowest)} drifts too slowly "
+            f"in them to thin; put the rows of each series together, or {AS_THEY_ARE}"
+        )
+    if slowest is not None:
         raise DataError(
             f"the rows are a time series that is too short for its correlation time: "
-            f"{columns.describe(survey.order.too_slow)} drifts so slowly that {survey.plan.n_rows:,} rows hold "
-            f"too few independent ones; use a longer series or its differences, {LEAVE_OUT}, or {AS_THEY_ARE}"
+            f"{columns.describe(slowest)} drifts so slowly that {survey.plan.n_rows:,} rows hold too few "
+            f"independent ones; use a longer series or its differences, {LEAVE_OUT}, or {AS_THEY_ARE}"
         )

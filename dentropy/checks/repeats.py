@@ -19,6 +19,9 @@ SMOOTH_EXCESS, PEAK_EXCESS = 0.1, 2.5
 NOISE_ERRORS = 3.0
 #: Counts that share a factor in this many cells do not do so by chance.
 FEWEST_CELLS_FOR_FACTOR = 12
+#: Counts are weights if this share of distinct rows is repeated, and they vary with place by this
+#: many standard errors. A row with a count above this quantile is always kept.
+WEIGHTED_SHARE, WEIGHT_ERRORS, WEIGHT_QUANTILE = 0.1, 4.5, 0.995
 
 
 @numba.njit(nogil=True, cache=True)
@@ -89,16 +92,36 @@ def find_copies(
     if len(starts) >= len(rows):
         return None
     order, counts = np.argsort(hashes), np.diff(starts, append=len(rows))
-    kept = np.ones(len(counts))
-    if lattice is not None:
-        kept = _original_counts(counts, _Adjacency.of(rows.take(order[starts], axis=0), *lattice))
-        kept = np.floor(kept + uniforms(np.minimum.reduceat(numbers[order], starts), seed, "copies"))
+    cells = rows.take(order[starts], axis=0)
+    kept = _original_counts(counts, _Adjacency.of(cells, *lattice)) if lattice else np.ones(len(counts))
+    if kept.max() == 1 and _are_weights(counts, cells):
+        kept = np.minimum(counts / np.quantile(counts, WEIGHT_QUANTILE), 1)
+    draws = uniforms(np.minimum.reduceat(numbers[order], starts), seed, "copies")
+    kept = np.floor(kept + draws)
     if (kept >= counts).all():
         return None
     order = np.lexsort((numbers, hashes))
     copies = np.empty(len(rows), bool)
     copies[order] = np.arange(len(rows)) >= np.repeat(starts + kept, counts)
     return copies
+
+
+def _are_weights(counts: np.ndarray, cells: np.ndarray) -> bool:
+    """Whether how often a row is repeated depends on where it lies.
+
+    So it does in a shuffled Metropolis chain or after importance resampling. One of each row would
+    then follow another law, so rows are kept with a chance in proportion to their counts.
+    """
+    if np.count_nonzero(counts > 1) < WEIGHTED_SHARE * len(counts) or counts.min() == counts.max():
+        return False
+    some = slice(None, None, 1 + cells.size // 2**20)
+    low, median, high = np.quantile(cells[some], [0.05, 0.5, 0.95], axis=0)
+    places = np.clip((cells[some] - median) / np.where(high > low, high - low, np.inf), -1, 1)
+    places = np.column_stack([places, np.abs(places), np.abs(places).mean(axis=1)])
+    terms = (places - places.mean(axis=0)) * np.log(counts[some] / np.exp(np.log(counts[some]).mean()))[
+        :, None
+    ]
+    return bool((terms.sum(axis=0) ** 2 > WEIGHT_ERRORS**2 * (terms**2).sum(axis=0)).any())
 
 
 def _original_counts(counts: np.ndarray, adjacency: _Adjacency) -> np.ndarray:
@@ -124,3 +147,15 @@ def _original_counts(counts: np.ndarray, adjacency: _Adjacency) -> np.ndarray:
 def _fall(one: float, two: float) -> float:
     """The log ratio of pairs one step apart to pairs two steps apart, less its noise."""
     return max(math.log((one + 1) / (two + 1)) - 1 / math.sqrt(two + 1), 0)
+
+
+def shards_per_row(dropped_share: float, shards: int) -> float:
+    """In how many random shards a repeated row survives, given the share dropped within shards.
+
+    Each shard is unbiased, but together they hold this many times fewer independent rows.
+    """
+    if shards == 1 or dropped_share == 0:
+        return 1.0
+    multiplicities = np.geomspace(1, 1e9, 2000)
+    survivors = -shards * np.expm1(multiplicities * math.log1p(-1 / shards))
+    return float(np.interp(dropped_share, 1 - survivors / multiplicities, survivors))

@@ -91,6 +91,15 @@ def find_rounding(levels: Levels, known_step: float | None) -> Rounding:
     return _uneven_rounding(levels, best) or best
 
 
+def find_steps(rows: np.ndarray) -> np.ndarray:
+    """The step that each column of finite float64 rows was rounded to, at its median; else 0."""
+    steps = np.zeros(rows.shape[1])
+    for j, levels in enumerate(map(Levels.of, rows.T)):
+        if len(levels) > 1 and not is_last_bit(rounding := find_rounding(levels, None)):
+            steps[j] = np.median(rounding.widths(rows[:, j]))
+    return steps
+
+
 def _significant_bits(values: np.ndarray) -> int:
     """The precision of the narrowest float that holds every value."""
     used = int(np.bitwise_or.reduce(values.view(np.uint64))) | 1 << 52
