@@ -1,0 +1,43 @@
+"""How a k-d tree lies in memory."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from dentropy.neighbors.lanes import LANES
+
+FIRST, COUNT, AXIS, RIGHT = range(4)
+LOW, HIGH = range(2)
+_CACHE_LINE = 64
+
+
+class Layout(NamedTuple):
+    """A balanced k-d tree in float32 or float64. A *leaf* has 32 rows, and a *branch* 32 leaves.
+
+    Nodes are numbered depth first, so a node's left child is the next one. A row's *slot* is
+    ``32 * leaf + lane``. The last leaf and the last branch are padded with places at infinity.
+    """
+
+    leaves: np.ndarray
+    """(leaves, d + 1, 32): the rows by column. The extra column has each row's position, as an integer."""
+    nodes: np.ndarray
+    """(nodes, 4): the FIRST leaf below a node, their COUNT, the AXIS of its cut and its RIGHT child."""
+    cuts: np.ndarray
+    """(nodes,): rows to the left are at most this along the axis, and rows to the right at least."""
+    boxes: np.ndarray
+    """(nodes, d, 2): the LOW and HIGH ends of a node's rows in each column."""
+    leaf_boxes: np.ndarray
+    """(branches, d, 2, 32): the leaves' boxes again, side by side."""
+    rows: int
+
+    def positions(self, leaves: slice = slice(None)) -> np.ndarray:
+        """Where the rows of a run of leaves stood in the input."""
+        numbers = self.leaves[leaves, -1].view(f"i{self.leaves.itemsize}").astype(np.int64).ravel()
+        return numbers[: self.rows - LANES * (leaves.start or 0)]
+
+
+def aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """An empty array that starts on a cache line, so that no vector straddles two."""
+    raw = np.empty(math.prod(shape) * dtype.itemsize + _CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, raw, -raw.ctypes.data % _CACHE_LINE)
