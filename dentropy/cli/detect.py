@@ -24,7 +24,9 @@ def add_to(subparsers: argparse._SubParsersAction) -> None:
     parser.add_argument("--columns", type=columns, help="the sensors to use, by number or name, as 0,2,name")
     parser.add_argument("--labels", metavar="SOURCE", help="one value per step, above 0 in an anomaly")
 
-    quiet = parser.add_argument_group("quiet data (one is required)").add_mutually_exclusive_group(required=True)
+    quiet = parser.add_argument_group("quiet data (one is required)").add_mutually_exclusive_group(
+        required=True
+    )
     quiet.add_argument("--quiet", metavar="SOURCE", help="a recording of the same sensors without anomalies")
     quiet.add_argument(
         "--quiet-steps", type=_spans, metavar="A:B,...", help="steps of SOURCE without anomalies, B excluded"
@@ -50,9 +52,11 @@ def add_to(subparsers: argparse._SubParsersAction) -> None:
     output = parser.add_argument_group("output")
     output.add_argument("--json", action="store_true", help="print JSON in place of the summary")
     output.add_argument("--no-scores", action="store_true", help="leave each step's score out of the JSON")
-    output.add_argument("--zarr", metavar="STORE", help="write scores and events to a new Zarr group")
-    output.add_argument("--overwrite", action="store_true", help="replace an earlier detection at --zarr")
-    output.add_argument("--plot", metavar="FILE", help="draw scores, events and the ROC curve (.png, .svg, .pdf)")
+    output.add_argument("--zarr", metavar="STORE", help="write scores and events to a new Zarr store")
+    output.add_argument("--overwrite", action="store_true", help="replace the store at --zarr")
+    output.add_argument(
+        "--plot", metavar="FILE", help="draw scores, events and the ROC curve (.png, .svg, .pdf)"
+    )
     add_cluster_arguments(parser)
     parser.set_defaults(run=run)
 
@@ -68,14 +72,16 @@ def _spans(text: str) -> list[slice]:
 def run(args: argparse.Namespace) -> None:
     import numpy as np
 
-    from dentropy.anomaly import EntropyDetector, plot, store
+    from dentropy.anomaly import EntropyDetector, plot
     from dentropy.sources import open_source
+    from dentropy.sources.writer import Target
 
     # A long run must not end by finding that its results cannot be written.
     if args.plot:
         plot.check_target(args.plot)
     if args.zarr:
-        store.check_target(args.zarr, args.overwrite)
+        for source in filter(None, (args.source, args.quiet, args.labels)):
+            Target(args.zarr, args.overwrite, source)
 
     settings = {name: getattr(args, name) for name in _SETTINGS if getattr(args, name) is not None}
     cluster = {"client": args.client, "progress": args.progress}
@@ -95,4 +101,6 @@ def run(args: argparse.Namespace) -> None:
         detection.to_zarr(args.zarr, overwrite=args.overwrite)
     if args.plot:
         detection.plot(args.plot)
-    print(json.dumps(detection.to_dict(scores=not args.no_scores), allow_nan=False) if args.json else detection)
+    print(
+        json.dumps(detection.to_dict(scores=not args.no_scores), allow_nan=False) if args.json else detection
+    )

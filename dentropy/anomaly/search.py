@@ -1,0 +1,139 @@
+"""Neighbour distances within many samples at once.
+
+A tree does not pay for itself on a few hundred points, so small samples are searched by brute force.
+The innermost loops run over the queries, without branches, and compile to vector instructions.
+"""
+
+import numba
+import numpy as np
+
+from dentropy.neighbors.tree import Tree
+
+#: Samples of more points than this are searched with a tree.
+MOST_BRUTE_FORCE_POINTS = 1024
+#: Candidates offered, and ranks updated, in one pass over the queries. This many fit in registers.
+_TILE = 4
+#: Coordinates summed in one pass over the queries. Points are padded with zeros to a multiple of this.
+_COORDINATES = 3
+#: Queries are padded to a multiple of this, so that no loop has a scalar remainder.
+_LANES = 32
+#: Squared distances are kept within what float32 holds.
+_LEAST, _MOST = 1e-37, 1e37
+
+
+def nearest(samples: np.ndarray, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Squared distances to the neighbours of the given ranks, within each of the samples (m, n, d).
+
+    Points with a missing value are left out and equal points count once. Returns the distances
+    (m, len(ranks), n) and the points left in each sample (m,). Those points come first, in no
+    particular order. Entries for other points, or for ranks beyond the points, mean nothing.
+    """
+    m, n, _ = samples.shape
+    if n <= MOST_BRUTE_FORCE_POINTS:
+        return _brute_force(np.ascontiguousarray(samples.transpose(0, 2, 1)), ranks)
+    squared, counts = np.ones((m, len(ranks), n)), np.empty(m, np.int64)
+    for at, sample in enumerate(samples):
+        points = np.unique(sample[np.isfinite(sample).all(axis=1)], axis=0)
+        counts[at] = len(points)
+        found = ranks[ranks < len(points)]
+        if len(found):
+            tree = Tree(points)
+            distances = np.concatenate([tree.search_own(batch, found)[1] for batch in tree.batches()])
+            squared[at, : len(found), : len(points)] = distances.T
+    return squared, counts
+
+
+@numba.njit(nogil=True, cache=True)
+def _brute_force(samples: np.ndarray, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    m, d, n = samples.shape
+    width = _round_up(n, _LANES)
+    squared, counts = np.empty((m, len(ranks), n), np.float32), np.empty(m, np.int64)
+    points = np.zeros((_round_up(d, _COORDINATES), width))
+    offers = np.empty((_TILE, width), np.float32)
+    best = np.empty((_round_up(ranks[-1], _TILE), width), np.float32)
+    for at in range(m):
+        count = counts[at] = _keep_distinct(samples[at], points)
+        best.fill(_MOST)
+        for first in range(0, count, _TILE):
+            _measure(points, first, offers)
+            for tile in range(_TILE):
+                offers[tile, first + tile] = _MOST
+                if first + tile >= count:
+                    offers[tile].fill(_MOST)
+            for rank in range(0, len(best), _TILE):
+                _merge(offers, best[rank : rank + _TILE])
+        for r in range(len(ranks)):
+            for i in range(n):
+                squared[at, r, i] = max(best[ranks[r] - 1, i], np.float32(_LEAST))
+    return squared, counts
+
+
+@numba.njit(nogil=True, cache=True)
+def _keep_distinct(sample: np.ndarray, points: np.ndarray) -> int:
+    """Copy the complete points of a sample (d, n) to the front of ``points``, each once; count them."""
+    d, n = sample.shape
+    count = 0
+    for i in range(n):
+        usable = True
+        for c in range(d):
+            points[c, count] = sample[c, i]
+            usable &= np.isfinite(sample[c, i])
+        # The first coordinate nearly always settles it, and this loop is vectorized.
+        lead, alike = sample[0, i], 0
+        for j in range(count):
+            alike += points[0, j] == lead
+        for j in range(count if alike else 0):
+            same = True
+            for c in range(d):
+                same &= points[c, j] == sample[c, i]
+            usable &= not same
+        count += usable
+    return count
+
+
+@numba.njit(nogil=True, cache=True, fastmath={"contract"})
+def _measure(points: np.ndarray, first: int, offers: np.ndarray) -> None:
+    """Squared distances from every point to the tile of points that begins at ``first``.
+
+    Differences are taken in float64, so rounding the result to float32 makes no false ties.
+    """
+    offers.fill(0.0)
+    for tile in range(_TILE):
+        for c in range(0, len(points), _COORDINATES):
+            x, y, z = points[c, first + tile], points[c + 1, first + tile], points[c + 2, first + tile]
+            for i in range(points.shape[1]):
+                u, v, w = points[c, i] - x, points[c + 1, i] - y, points[c + 2, i] - z
+                offers[tile, i] += np.float32(u * u + v * v + w * w)
+
+
+@numba.njit(nogil=True, cache=True)
+def _merge(offers: np.ndarray, best: np.ndarray) -> None:
+    """For every query, keep the least four of ``best`` and ``offers`` in order, and pass on the rest."""
+    for i in range(offers.shape[1]):
+        kept = best[0, i], best[1, i], best[2, i], best[3, i]
+        kept, a = _insert(kept, offers[0, i])
+        kept, b = _insert(kept, offers[1, i])
+        kept, c = _insert(kept, offers[2, i])
+        kept, d = _insert(kept, offers[3, i])
+        best[0, i], best[1, i], best[2, i], best[3, i] = kept
+        offers[0, i], offers[1, i], offers[2, i], offers[3, i] = a, b, c, d
+
+
+@numba.njit
+def _insert(kept: tuple, value: float) -> tuple[tuple, float]:
+    """Put a value among four sorted ones, and give back the largest of the five."""
+    a, value = _order(kept[0], value)
+    b, value = _order(kept[1], value)
+    c, value = _order(kept[2], value)
+    d, value = _order(kept[3], value)
+    return (a, b, c, d), value
+
+
+@numba.njit
+def _order(a: float, b: float) -> tuple[float, float]:
+    return (b if b < a else a), (b if b > a else a)
+
+
+@numba.njit
+def _round_up(size: int, multiple: int) -> int:
+    return -(-size // multiple) * multiple
