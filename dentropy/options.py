@@ -15,6 +15,7 @@ from dentropy.columns import Columns
 from dentropy.errors import OptionError
 from dentropy.estimators.adaptive import default_ranks
 from dentropy.estimators.weights import usable_ranks
+from dentropy.neighbors import choose_search
 
 DEFAULT_K = 32
 MAX_K = 256
@@ -42,21 +43,23 @@ class Options:
 
     def __post_init__(self) -> None:
         checked = {
-            "alpha": _number("alpha", self.alpha, f"above 0, up to {MAX_ALPHA}", lambda x: 0 < x <= MAX_ALPHA),
+            "alpha": check_number(
+                "alpha", self.alpha, f"above 0, up to {MAX_ALPHA}", lambda x: 0 < x <= MAX_ALPHA
+            ),
             "weights": _weights(self.weights),
-            "k": _integer("k", self.k, 1, MAX_K),
-            "transform": _choice("transform", self.transform, choices.TRANSFORMS),
-            "search": _choice("search", self.search, choices.SEARCHES),
-            "shard_rows": _integer("shard_rows", self.shard_rows, MIN_SHARD_ROWS),
-            "nan_policy": _choice("nan_policy", self.nan_policy, choices.NAN_POLICIES),
+            "k": check_integer("k", self.k, 1, MAX_K),
+            "transform": check_choice("transform", self.transform, choices.TRANSFORMS),
+            "search": check_choice("search", self.search, choices.SEARCHES),
+            "shard_rows": check_integer("shard_rows", self.shard_rows, MIN_SHARD_ROWS),
+            "nan_policy": check_choice("nan_policy", self.nan_policy, choices.NAN_POLICIES),
             "rng": _seed(self.rng),
         }
         if self.c0 is not None:
-            checked["c0"] = _number("c0", self.c0, "above 0", lambda x: x > 0)
+            checked["c0"] = check_number("c0", self.c0, "above 0", lambda x: x > 0)
         if self.tol is not None:
-            checked["tol"] = _number("tol", self.tol, "of nats, 0 or more", lambda x: x >= 0)
+            checked["tol"] = check_number("tol", self.tol, "of nats, 0 or more", lambda x: x >= 0)
         if self.base is not None:
-            checked["base"] = _number("base", self.base, "above 1", lambda x: x > 1)
+            checked["base"] = check_number("base", self.base, "above 1", lambda x: x > 1)
         for name, value in checked.items():
             object.__setattr__(self, name, value)
         self._check_together()
@@ -72,12 +75,25 @@ class Options:
             if self.k not in (None, len(self.weights)):
                 raise OptionError(f"k={self.k} but {len(self.weights)} weights were given: leave k out")
             if any(self.weights[: max(int(self.alpha) - 1, 0)]):
-                raise OptionError(f"at alpha={self.alpha:g} the weights of ranks below {int(self.alpha)} must be 0")
+                raise OptionError(
+                    f"at alpha={self.alpha:g} the weights of ranks below {int(self.alpha)} must be 0"
+                )
         self.ranks(rows=10 * MAX_K)
 
     @property
     def seed(self) -> int:
         return self.rng
+
+    @property
+    def unit(self) -> float:
+        """The result's unit, in nats."""
+        return math.log(self.base) if self.base else 1.0
+
+    def search_for(self, rows: int, dimension: int, k: int) -> str:
+        """The search to use among so many rows."""
+        if self.search != "auto":
+            return self.search
+        return choose_search(rows, dimension, k) if self.tol is None else "exact"
 
     @property
     def textbook(self) -> bool:
@@ -96,9 +112,13 @@ class Options:
         else:
             k = self.k or max(min(max(DEFAULT_K, 2 * lowest), rows // 4, MAX_K), lowest)
         if k < lowest:
-            raise OptionError(f"k={k} is too small for these weights at alpha={self.alpha:g}: use k={lowest} or more")
+            raise OptionError(
+                f"k={k} is too small for these weights at alpha={self.alpha:g}: use k={lowest} or more"
+            )
         if k >= rows:
-            raise OptionError(f"k={k} needs more than the {rows:,} rows searched together: lower k or add rows")
+            raise OptionError(
+                f"k={k} needs more than the {rows:,} rows searched together: lower k or add rows"
+            )
         if self.weights == "single":
             return np.array([k])
         return default_ranks(k, self.alpha) if self.weights == "adaptive" else usable_ranks(k, self.alpha)
@@ -135,21 +155,23 @@ class Options:
         return settings
 
 
-def _number(name: str, value: Any, wanted: str, allowed: Any) -> float:
-    if isinstance(value, bool) or not (isinstance(value, numbers.Real) and math.isfinite(value) and allowed(value)):
+def check_number(name: str, value: Any, wanted: str, allowed: Any) -> float:
+    if isinstance(value, bool) or not (
+        isinstance(value, numbers.Real) and math.isfinite(value) and allowed(value)
+    ):
         raise OptionError(f"{name} must be a number {wanted}, not {value!r:.40}")
     return float(value)
 
 
-def _integer(name: str, value: Any, low: int, high: float = math.inf) -> int | None:
+def check_integer(name: str, value: Any, low: int, high: float = math.inf) -> int | None:
     if value is None:
         return None
     span = f"from {low} to {high}" if high < math.inf else f"from {low} up"
-    _number(name, value, f"that is whole, {span}", lambda x: low <= x <= high and x == int(x))
+    check_number(name, value, f"that is whole, {span}", lambda x: low <= x <= high and x == int(x))
     return int(value)
 
 
-def _choice(name: str, value: Any, allowed: tuple[str, ...]) -> str:
+def check_choice(name: str, value: Any, allowed: tuple[str, ...]) -> str:
     if not (isinstance(value, str) and value in allowed):
         raise OptionError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r:.40}")
     return value
@@ -157,8 +179,8 @@ def _choice(name: str, value: Any, allowed: tuple[str, ...]) -> str:
 
 def _weights(value: Any) -> str | tuple[float, ...]:
     if isinstance(value, str) or not np.iterable(value):
-        return _choice("weights", value, choices.WEIGHTS)
-    vector = tuple(_number("each weight", weight, "that is finite", math.isfinite) for weight in value)
+        return check_choice("weights", value, choices.WEIGHTS)
+    vector = tuple(check_number("each weight", weight, "that is finite", math.isfinite) for weight in value)
     if not 0 < len(vector) <= MAX_K or abs(sum(vector) - 1) > 1e-6:
         raise OptionError(
             f"weights must be at most {MAX_K} numbers that sum to 1; these {len(vector)} sum to {sum(vector):g}"
@@ -170,7 +192,7 @@ def _seed(rng: Any) -> int:
     if rng is None:
         return 0
     if isinstance(rng, numbers.Real | str):
-        return _integer("rng", rng, 0) or 0
+        return check_integer("rng", rng, 0) or 0
     try:
         # Small enough for any JSON reader to keep exactly.
         return int(np.random.default_rng(rng).integers(2**53))

@@ -20,7 +20,9 @@ class _Parser(argparse.ArgumentParser):
 
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="dentropy", description="Estimate entropy from samples, in memory or on a Dask cluster.")
+    parser = _Parser(
+        prog="dentropy", description="Estimate entropy from samples, in memory or on a Dask cluster."
+    )
     parser.add_argument("--version", action="version", version=f"dentropy {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for command in (estimate, simulate, convert, detect):

@@ -1,6 +1,18 @@
 """Arguments that several commands share."""
 
 import argparse
+from decimal import Decimal, InvalidOperation
+
+
+def count(text: str) -> int:
+    """A whole number, from ``1000000``, ``1_000_000`` or ``1e6``."""
+    try:
+        number = Decimal(text)
+    except InvalidOperation:
+        raise ValueError(text) from None
+    if not number.is_finite() or number != int(number):
+        raise ValueError(text)
+    return int(number)
 
 
 def columns(text: str) -> list[int | str]:

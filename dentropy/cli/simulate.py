@@ -1,20 +1,8 @@
 """``dentropy simulate``: write a store whose entropy is known."""
 
 import argparse
-from decimal import Decimal, InvalidOperation
 
-from dentropy.cli.arguments import add_cluster_arguments
-
-
-def count(text: str) -> int:
-    """A whole number, from ``1000000``, ``1_000_000`` or ``1e6``."""
-    try:
-        number = Decimal(text)
-    except InvalidOperation:
-        raise ValueError(text) from None
-    if not number.is_finite() or number != int(number):
-        raise ValueError(text)
-    return int(number)
+from dentropy.cli.arguments import add_cluster_arguments, count
 
 
 def add_to(subparsers: argparse._SubParsersAction) -> None:

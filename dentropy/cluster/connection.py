@@ -12,15 +12,25 @@ if TYPE_CHECKING:
     from distributed import Client
 
 
-def ambient_client() -> Client | None:
-    """The default Dask client, unless this code is itself a task, which could then wait on itself."""
+def running_task() -> Any:
+    """The worker's record of the task that this thread is running, if it is running one."""
     if "distributed" not in sys.modules:
         return None
-    from distributed import default_client
     from distributed.worker import thread_state
 
+    if not hasattr(thread_state, "execution_state"):
+        return None
+    return thread_state.execution_state["worker"].state.tasks.get(thread_state.key)
+
+
+def ambient_client() -> Client | None:
+    """The default Dask client, unless this code is itself a task, which could then wait on itself."""
+    if "distributed" not in sys.modules or running_task() is not None:
+        return None
+    from distributed import default_client
+
     try:
-        return None if hasattr(thread_state, "execution_state") else default_client()
+        return default_client()
     except ValueError:
         return None
 
@@ -36,7 +46,9 @@ def connect(scheduler: Any, security: Any = None) -> Client:
     from distributed import Client
 
     if not isinstance(scheduler, str | os.PathLike):
-        raise OptionError(f"client must be a Dask Client, an address or a scheduler file, not {scheduler!r:.40}")
+        raise OptionError(
+            f"client must be a Dask Client, an address or a scheduler file, not {scheduler!r:.40}"
+        )
     place = os.fspath(scheduler)
     is_file = os.path.isfile(place)
     # Dask waits for ever on a scheduler file that does not exist.
@@ -64,7 +76,9 @@ def check_cluster(client: Client) -> None:
         ) from None
     versions: Any = client.get_versions(packages=["dentropy"])
     ours = versions["client"]["packages"]["dentropy"]
-    hosts = {"the scheduler": versions["scheduler"]} | {f"worker {a}": v for a, v in versions["workers"].items()}
+    hosts = {"the scheduler": versions["scheduler"]} | {
+        f"worker {a}": v for a, v in versions["workers"].items()
+    }
     for host, found in hosts.items():
         if (theirs := found["packages"].get("dentropy")) != ours:
             has = f"has dentropy {theirs}" if theirs else "does not have dentropy"

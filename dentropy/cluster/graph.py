@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from dask.delayed import Delayed
+from dask.optimization import cull
 from dask.task_spec import DataNode, Task, TaskRef
 
 from dentropy.threads import serial_blas
@@ -43,6 +44,10 @@ class Graph:
         for layer in layers.values():
             self.tasks.update(layer)
         return [TaskRef(item.key) if isinstance(item, Delayed) else item for item in items]
+
+    def needed_for(self, refs: Sequence[TaskRef]) -> dict[Any, Any]:
+        """The tasks that ``refs`` depend on, themselves included."""
+        return cull(self.tasks, [ref.key for ref in refs])[0]
 
     def reduce(self, merge: Callable[..., Any], parts: Sequence[TaskRef], fan_in: int = 8) -> TaskRef:
         """Merge ``parts`` in a tree, so that no task holds more than ``fan_in`` of them."""

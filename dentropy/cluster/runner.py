@@ -2,20 +2,34 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from dentropy.cluster.connection import ambient_client, check_cluster, connect
+from dentropy.cluster.connection import ambient_client, check_cluster, connect, running_task
 from dentropy.errors import ClusterError
 from dentropy.progress import Progress, stage
-from dentropy.threads import local_threads, serial_blas
+from dentropy.threads import Threads, local_threads, serial_blas
 
 if TYPE_CHECKING:
     from distributed import Client
 
+    from dentropy.cluster.graph import Graph
+
 _POLL_SECONDS = 0.5
 _PENDING_STATES = ("waiting", "queued", "processing", "no-worker")
+_IDLE_WORKER_BYTES = 400 * 2**20
+
+#: For some keys, what to call on the client with each value as soon as it is ready.
+Watch = Mapping[Any, Callable[[Any], object]]
+
+
+class Worker(NamedTuple):
+    name: str
+    threads: int
+    memory_limit: float
+    memory_held: int
 
 
 class Runner:
@@ -51,55 +65,104 @@ class Runner:
         if self._owned and self.client is not None:
             self.client.close()
 
-    def task(self, block: Any) -> Any:
-        """What to pass to a task that will open ``block`` with ``sources.load``."""
-        return block.rows
-
     def compute(self, delayeds: Sequence[Any], label: str) -> list[Any]:
         """The values of Dask Delayed objects."""
         from dentropy.cluster.graph import Graph
 
         graph = Graph()
-        return self.run(graph.tasks, [ref.key for ref in graph.include(delayeds)], label)
+        return self.run(graph, graph.include(delayeds), label)
 
-    def run(self, tasks: Mapping[Any, Any], keys: list[Any], label: str) -> list[Any]:
-        """The values of ``keys``. However this ends, nothing is left running or held."""
-        from dask.optimization import cull
-
-        tasks = cull(tasks, keys)[0]
+    def run(self, graph: Graph, refs: Sequence[Any], label: str, watch: Watch | None = None) -> list[Any]:
+        """The values of ``refs``. However this ends, nothing is left running or held."""
+        tasks, keys, watch = graph.needed_for(refs), [ref.key for ref in refs], watch or {}
         with stage(label, len(tasks), self.progress) as advance:
             if self.client is not None:
-                return _run_on_cluster(self.client, tasks, keys, advance)
+                return _run_on_cluster(self.client, tasks, keys, watch, advance)
             import dask.threaded
 
-            callbacks = [(None, None, None, lambda *_: advance(1), None)]
+            def after_task(key: Any, value: Any, *state: Any) -> None:
+                if key in watch:
+                    watch[key](value)
+                advance(1)
+
+            callbacks = [(None, None, None, after_task, None)]
             with serial_blas():
                 return list(dask.threaded.get(tasks, keys, num_workers=self.threads, callbacks=callbacks))
 
+    def workers(self) -> list[Worker]:
+        """The cluster's workers, or this process."""
+        if self.client is None:
+            import psutil
+            from distributed.system import MEMORY_LIMIT
+
+            held = psutil.Process().memory_info().rss
+            return [
+                Worker(
+                    "this machine",
+                    self.threads,
+                    min(MEMORY_LIMIT, psutil.virtual_memory().available + held),
+                    held,
+                )
+            ]
+        workers = []
+        for address, info in self.client.scheduler_info(n_workers=-1)["workers"].items():
+            held = info["metrics"]["memory"]
+            if info["metrics"]["task_counts"].get("executing"):
+                # Another job's running tasks will be gone when ours take their threads.
+                held = min(held, info["metrics"]["managed_bytes"] + _IDLE_WORKER_BYTES)
+            workers.append(
+                Worker(f"worker {address}", info["nthreads"], info["memory_limit"] or math.inf, held)
+            )
+        return workers
+
+    def threads_each(self, tasks: int) -> int:
+        """Threads for each of so many tasks to use, so that a few tasks still fill their machines."""
+        counts = [self.threads] if self.client is None else list(self.client.nthreads().values()) or [1]
+        return max(min(counts) // -(-tasks // len(counts)), 1)
+
+
+def task_threads(count: int) -> Threads:
+    """Threads for a long task, which stop early on a worker if the job is cancelled."""
+    state = running_task()
+    if state is None:
+        return Threads(count)
+    from distributed import Reschedule
+
+    def stop_if_cancelled(rows: int) -> None:
+        # Unlike an error, this is harmless if the scheduler has just asked for the task again.
+        if state.state == "cancelled":
+            raise Reschedule
+
+    return Threads(count, stop_if_cancelled)
+
 
 def _run_on_cluster(
-    client: Client, tasks: Mapping[Any, Any], keys: list[Any], advance: Callable[[int], object]
+    client: Client, tasks: Mapping[Any, Any], keys: list[Any], watch: Watch, advance: Callable[[int], object]
 ) -> list[Any]:
-    from distributed import KilledWorker, wait
+    from distributed import KilledWorker
     from distributed.client import FutureCancelledError, FuturesCancelledError
     from distributed.comm import CommClosedError
     from distributed.utils import key_split_group
 
     groups = list({key_split_group(key) for key in tasks})
-    futures: Any = client.get(tasks, keys, sync=False)
+    everything: Any = client.get(tasks, [*keys, *watch], sync=False)
+    futures, watched = everything[: len(keys)], dict(zip(watch, everything[len(keys) :], strict=True))
     done = 0
     try:
-        while not all(future.done() for future in futures):
+        while True:
             with suppress(TimeoutError):
-                wait(futures, timeout=_POLL_SECONDS)
-                break
+                next((f for f in futures if not f.done()), futures[0]).exception(timeout=_POLL_SECONDS)
+            for key in [key for key, future in watched.items() if future.status == "finished"]:
+                watch[key](watched[key].result())
+                watched.pop(key).release()
+            if all(future.done() for future in futures):
+                return client.gather(futures)
             for future in futures:
                 if future.status == "error":
                     future.result()
             finished = client.run_on_scheduler(_count_finished, groups, len(tasks))
             advance(max(finished - done, 0))
             done = max(finished, done)
-        return client.gather(futures)
     except KilledWorker as error:
         raise ClusterError(
             f"workers died repeatedly while running {error.task}, most likely for lack of memory: "
@@ -109,7 +172,7 @@ def _run_on_cluster(
         raise ClusterError("the job was cancelled, or the scheduler was lost: run it again") from error
     finally:
         with suppress(Exception):
-            client.cancel(futures)
+            client.cancel(everything)
 
 
 def _count_finished(groups: list[str], total: int, dask_scheduler: Any) -> int:

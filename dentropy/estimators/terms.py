@@ -13,7 +13,9 @@ def mean_digamma(x: np.ndarray | float, power: float) -> np.ndarray:
     if power == 0:
         return midpoint
     # The difference of log-gammas cancels just where the midpoint rule is exact to rounding.
-    return np.where(abs(power) < 1e-4 * x, midpoint, (special.gammaln(x + power) - special.gammaln(x)) / power)
+    return np.where(
+        abs(power) < 1e-4 * x, midpoint, (special.gammaln(x + power) - special.gammaln(x)) / power
+    )
 
 
 def rank_offsets(ranks: np.ndarray, others: int, alpha: float, normal_reference: bool = False) -> np.ndarray:
@@ -24,7 +26,11 @@ def rank_offsets(ranks: np.ndarray, others: int, alpha: float, normal_reference:
 
 
 def row_terms(
-    squared: np.ndarray, points: np.ndarray, log_jacobian: np.ndarray, offsets: np.ndarray, normal_reference: bool
+    squared: np.ndarray,
+    points: np.ndarray,
+    log_jacobian: np.ndarray,
+    offsets: np.ndarray,
+    normal_reference: bool,
 ) -> np.ndarray:
     """One column per rank and a last for the map alone, from squared distances in mapped space."""
     terms = log_volumes(squared, points, normal_reference)

@@ -32,7 +32,9 @@ def first_order_weights(ranks: np.ndarray, alpha: float, dimension: int) -> np.n
     return uniform_weights(ranks) - bias.mean() * centred / (centred @ centred)
 
 
-def solve_programme(ranks: np.ndarray, rows: float, dimension: int, c0s: Iterable[float]) -> dict[float, np.ndarray]:
+def solve_programme(
+    ranks: np.ndarray, rows: float, dimension: int, c0s: Iterable[float]
+) -> dict[float, np.ndarray]:
     """For each c0 that allows it: least ‖w‖₁ with Σw = 1 and |Σ w (k/n)^(i/d)| ≤ √(c0/n), i = 1..⌈d/2⌉."""
     import cvxpy
 

@@ -1,0 +1,5 @@
+import sys
+
+from dentropy.cli import main
+
+sys.exit(main())

@@ -1,0 +1,125 @@
+"""Choosing where and by which plan a request runs."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from dentropy.cluster.connection import ambient_client
+from dentropy.cluster.runner import Runner, task_threads
+from dentropy.pipeline.finish import TiesError
+from dentropy.pipeline.request import Request
+from dentropy.pipeline.whole import estimate_whole
+from dentropy.progress import Progress, stage
+from dentropy.result import Result
+from dentropy.sources import Source, load
+from dentropy.threads import Threads, local_threads, serial_blas
+
+#: Fewer values than this are searched before threads could start.
+_MIN_THREADED_VALUES = 4000
+#: More than this may not fit in memory, so the job is projected first.
+_MAX_UNCHECKED_VALUES = 20_000_000
+
+
+def run(
+    request: Request,
+    sources: Sequence[Source],
+    client: Any = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    progress: Progress = None,
+) -> Result:
+    if runs_here(request, sources, client):
+        return run_here(request, sources, progress)[0]
+
+    # Only now is Dask worth its import.
+    from dentropy.cluster.checkpoint import Checkpoint
+    from dentropy.cluster.inputs import Inputs
+    from dentropy.cluster.surveying import plan_job
+
+    with Runner(client, progress) as runner:
+        admit(request, sources, runner)
+        inputs = Inputs(request, sources, runner)
+        if request.fits_one_shard:
+            return run_as_one_task(request, inputs, runner)[0]
+        planned = plan_job(request, inputs, runner, fingerprint=checkpoint is not None)
+        saved = None if checkpoint is None else Checkpoint(checkpoint, planned.identity)
+        result = None
+        if planned.probes is not None:
+            from dentropy.cluster.probe_plan import run_probes
+
+            # Probes cannot drop copies that the survey's sample was too small to show; shards can.
+            with suppress(TiesError):
+                result = run_probes(planned.job, planned.probes, inputs, runner, saved)
+        if result is None:
+            from dentropy.cluster.shard_plan import run_shards
+
+            result = run_shards(planned.job, inputs, runner, saved)
+        if saved is not None:
+            saved.delete()
+        return result
+
+
+def runs_here(request: Request, sources: Sequence[Source], client: Any) -> bool:
+    """Whether the request is one small shard that this process can read, with no cluster asked for."""
+    if client is not None or not request.fits_one_shard or _values(request) > _MAX_UNCHECKED_VALUES:
+        return False
+    if all(source.array is not None for source in sources):
+        return True
+    readable = (
+        callable(block.rows) and not hasattr(block.rows, "dask")
+        for s in sources
+        for block in s.blocks(s.n_rows)
+    )
+    return ambient_client() is None and all(readable)
+
+
+def run_here(
+    request: Request, sources: Sequence[Source], progress: Progress
+) -> tuple[Result, np.ndarray | None]:
+    count = local_threads() if _values(request) >= _MIN_THREADED_VALUES else 1
+    arrays = [
+        _joined(Threads(count).map(load, [block.rows for block in source.blocks(request.block_rows(side))]))
+        if source.array is None
+        else source.array
+        for side, source in enumerate(sources)
+    ]
+    with stage("Searching", request.shapes[0].rows * len(request.terms), progress) as advance, serial_blas():
+        return estimate_whole(request, arrays, Threads(count, advance))
+
+
+def admit(request: Request, sources: Sequence[Source], runner: Runner) -> None:
+    """Refuse a job that cannot fit."""
+    from dentropy.cluster.projection import project_on, require_fit
+
+    require_fit(project_on(runner, request, sources), request, sources)
+
+
+def run_as_one_task(request: Request, inputs: Any, runner: Runner) -> tuple[Result, np.ndarray | None]:
+    from dentropy.cluster.graph import Graph
+
+    graph = Graph()
+    arrays = [
+        graph.add(_read_all, *(block.rows for block in inputs.blocks(graph, side)))
+        for side in range(len(request.shapes))
+    ]
+    return runner.run(
+        graph, [graph.add(_search_whole, request, runner.threads_each(1), *arrays)], "Searching"
+    )[0]
+
+
+def _values(request: Request) -> int:
+    return sum(shape.rows for shape in request.shapes) * request.dimension
+
+
+def _joined(blocks: Sequence[np.ndarray]) -> np.ndarray:
+    return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+
+
+def _read_all(*blocks: Any) -> np.ndarray:
+    return _joined([load(rows) for rows in blocks])
+
+
+def _search_whole(request: Request, threads: int, *arrays: np.ndarray) -> tuple[Result, np.ndarray | None]:
+    return estimate_whole(request, arrays, task_threads(threads))

@@ -1,0 +1,76 @@
+"""The shard plan: deal the rows into random shards, search each, and reduce their tallies."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from dask.task_spec import TaskRef
+
+from dentropy.cluster.checkpoint import Checkpoint
+from dentropy.cluster.graph import Graph
+from dentropy.cluster.inputs import Inputs
+from dentropy.cluster.runner import Runner, task_threads
+from dentropy.cluster.shuffle import shuffle, unpack
+from dentropy.pipeline.finish import finish
+from dentropy.pipeline.job import Job
+from dentropy.pipeline.rows import Rows, clean
+from dentropy.pipeline.shard import local_values, tally_shard
+from dentropy.pipeline.tally import Tally
+from dentropy.randomness import permute
+from dentropy.result import Result
+from dentropy.sources import load
+
+
+def run_shards(job: Job, inputs: Inputs, runner: Runner, checkpoint: Checkpoint | None) -> Result:
+    ledger = checkpoint.ledger("shards", Tally.merge) if checkpoint else None
+    wanted = [shard for shard in range(job.shards()) if not (ledger and shard in ledger.done)]
+    graph = Graph()
+    shared = graph.share(job)
+    tallies = add_searches(graph, job, shared, inputs, runner, wanted) if wanted else []
+    watch = {
+        ref.key: partial(ledger.record, shard) for shard, ref in zip(wanted, tallies, strict=True) if ledger
+    }
+    if ledger and ledger.value:
+        tallies.append(graph.share(ledger.value))
+    return runner.run(
+        graph, [graph.add(finish, shared, graph.reduce(Tally.merge, tallies))], "Searching", watch
+    )[0]
+
+
+def add_searches(
+    graph: Graph, job: Job, shared: TaskRef, inputs: Inputs, runner: Runner, wanted: Sequence[int]
+) -> list[TaskRef]:
+    """A task for each wanted shard, giving its tally, or for a local request that and its rows' values."""
+    frames = []
+    for side in range(len(job.sides)):
+        # Each shard of the queries meets one shard of the second sample, in rotation.
+        needed, place = np.unique(np.array(wanted) % job.shards(side), return_inverse=True)
+        destinations = np.full(job.shards(side), -1)
+        destinations[needed] = np.arange(len(needed))
+        table = graph.share(destinations)
+        arguments = [(shared, side, table, block.rows, block.start) for block in inputs.blocks(graph, side)]
+        outputs = shuffle(graph, _route, arguments, len(needed), runner.client is not None)
+        frames.append([outputs[each] for each in place])
+    threads = runner.threads_each(len(wanted))
+    return [graph.add(_search_shard, shared, threads, *each) for each in zip(*frames, strict=True)]
+
+
+def _route(job: Job, side: int, destinations: np.ndarray, block: Any, start: int) -> tuple[Rows, np.ndarray]:
+    rows = Rows.starting_at(start, load(block))
+    if not job.request.local:
+        rows = rows.take(job.sides[side].cleaning.keep(*rows))
+    total = job.request.shapes[side].rows
+    places = permute(rows.numbers, total, job.request.options.seed, "shard")
+    return rows, destinations[places * len(destinations) // total]
+
+
+def _search_shard(job: Job, thread_count: int, *frames: Any) -> Tally | tuple[Tally, Rows]:
+    threads, width = task_threads(thread_count), job.request.dimension
+    shard = [
+        clean(side.cleaning, unpack(frame, width)) for side, frame in zip(job.sides, frames, strict=True)
+    ]
+    tally, values = tally_shard(job, shard, threads)
+    if job.request.local and values is not None:
+        return tally, local_values(job, unpack(frames[0], width), shard[0], values, threads)
+    return tally

@@ -1,0 +1,123 @@
+"""From the tally of all rows to the result."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from dentropy.checks import check_curve
+from dentropy.errors import DataError
+from dentropy.pipeline.job import Job
+from dentropy.pipeline.rows import Rows
+from dentropy.pipeline.tally import Tally
+from dentropy.pipeline.weighing import Weighed, curve_of, weigh
+from dentropy.result import Result, TermEstimate
+
+#: Leaving out this share of the queries moves the estimate by about as many nats.
+MAX_TIED_SHARE = 1e-3
+
+
+class TiesError(DataError):
+    """Too many queries had a neighbour at distance zero."""
+
+
+def finish(job: Job, tally: Tally) -> Result:
+    """Check and weigh each term's curve, and add the terms up."""
+    request, options = job.request, job.request.options
+    probes = tally.probes
+    _check_ties(job, tally)
+    budget = (options.tol / 3) ** 2 / len(request.terms) if probes and options.tol else np.inf
+    parts = []
+    for index, (term, term_tally) in enumerate(zip(request.terms, tally.terms, strict=True)):
+        curve, sampling = curve_of(job, index, term_tally)
+        if not (options.textbook or term.side):
+            check_curve(curve, request.shapes[0].columns.take(term.columns))
+        parts.append(weigh(job, index, curve, sampling, budget))
+
+    unit = options.unit
+    terms = tuple(
+        TermEstimate(
+            name=term.name,
+            sign=term.sign,
+            value=part.value / unit,
+            per_k=part.curve.per_k / unit,
+            weights=part.weights,
+            c0=part.c0,
+            search=term_tally.search,
+            audited_rows=term_tally.checked.count if term_tally.checked and not probes else 0,
+            map_steps=tuple(chain.steps),
+        )
+        for term, part, term_tally, chain in zip(request.terms, parts, tally.terms, job.maps, strict=True)
+    )
+    plan = {
+        "kind": "probes" if probes else "shards",
+        "shards": 1 if probes else job.shards(),
+        "queries": probes or tally.terms[0].cheap.count,
+        "searched_together": round(tally.terms[0].searched),
+        "sampling_error": math.sqrt(sum(part.sampling_variance for part in parts)) / unit,
+    }
+    return Result(
+        measure=request.measure,
+        value=sum(term.sign * term.value for term in terms),
+        standard_error=math.sqrt(_variance(job, tally, parts, plan["shards"])) / unit,
+        k_values=job.ranks,
+        terms=terms,
+        settings=options.to_dict(request.shapes[0].columns),
+        data=tuple(_describe(job, tally, side, plan["shards"]) for side in range(len(job.sides))),
+        plan=plan,
+    )
+
+
+def finish_local(job: Job, tally: Tally, result: Result, values: Rows) -> np.ndarray:
+    """Rows' values at the largest rank, moved so that their mean is the estimate, and in its unit."""
+    return (
+        values.values[:, 0] - tally.terms[0].cheap.entropies[-2]
+    ) / job.request.options.unit + result.value
+
+
+def _check_ties(job: Job, tally: Tally) -> None:
+    queries = tally.probes or job.sides[0].count
+    if tally.ties > max(MAX_TIED_SHARE * queries, 2):
+        raise TiesError(
+            f"{tally.ties:,} of {queries:,} rows coincide with another row in the columns of one term of the "
+            f"{job.request.measure}, so those columns have no density: keep one row for each distinct value"
+        )
+    if not all(np.isfinite(term.cheap.entropies).all() for term in tally.terms):
+        raise DataError(
+            "every row is repeated, so the textbook estimate is -inf: use the default weights and transform"
+        )
+
+
+def _variance(job: Job, tally: Tally, parts: list[Weighed], shards: int) -> float:
+    noise = 0.0
+    for part, term_tally in zip(parts, tally.terms, strict=True):
+        covariance = part.curve.covariance[:-1, :-1]
+        noise += part.gradient @ covariance @ part.gradient
+        if tally.combined is not None:
+            # The terms share most of their noise, the spread of log f: count it once, in their sum.
+            column = -2 if len(term_tally.cheap.mean) > 1 else 0
+            noise -= term_tally.cheap.covariance[column, column]
+    if tally.combined is not None:
+        noise = max(noise, 0) + tally.combined.covariance[0, 0]
+    # Copies of a row that fell into different shards were all kept, and add no information.
+    noise *= min(1 + 2 * (shards - 1) * tally.repeats[0] / job.sides[0].count, shards)
+    return noise + sum(part.other_variance for part in parts)
+
+
+def _describe(job: Job, tally: Tally, side: int, shards: int) -> dict[str, Any]:
+    shape, cleaning, repeats = job.request.shapes[side], job.sides[side].cleaning, tally.repeats[side]
+    notes = cleaning.sentences()
+    if repeats:
+        notes.append(f"dropped {repeats:,} repeated rows" + (" that met in a shard" if shards > 1 else ""))
+    if tally.ties and not side:
+        notes.append(f"left out {tally.ties:,} queries that coincide with another row")
+    return {
+        "source": shape.label,
+        "rows": shape.rows,
+        "columns": list(shape.columns.names),
+        "rows_used": job.sides[side].count - repeats,
+        "repeats": repeats,
+        "simulated_law": shape.law,
+        **cleaning.notes(),
+        "notes": notes,
+    }

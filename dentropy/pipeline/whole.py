@@ -1,0 +1,66 @@
+"""The whole estimate of data that fits one shard, in one call."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from dentropy.checks import Survey
+from dentropy.pipeline import probes
+from dentropy.pipeline.finish import finish, finish_local
+from dentropy.pipeline.job import inspect, prepare, survey_plan, wanted_lag
+from dentropy.pipeline.request import Request
+from dentropy.pipeline.rows import Rows, clean
+from dentropy.pipeline.shard import local_values, tally_shard
+from dentropy.randomness import permute
+from dentropy.result import Result
+from dentropy.threads import Threads
+
+
+def estimate_whole(
+    request: Request, arrays: Sequence[np.ndarray], threads: Threads
+) -> tuple[Result, np.ndarray | None]:
+    """The result, and each row's value if the request is local."""
+    options = request.options
+    sides = inspect(request, [_survey(request, side, values) for side, values in enumerate(arrays)])
+    rows = [Rows.starting_at(0, values) for values in arrays]
+    shard = [
+        clean(side.cleaning, each, by_value=not options.textbook)
+        for side, each in zip(sides, rows, strict=True)
+    ]
+    samples = [_sample(request, cleaned.rows) for cleaned in shard]
+    job = prepare(request, sides, samples, [len(cleaned.places) for cleaned in shard])
+
+    if options.tol and not request.local:
+        every = [cleaned.rows for cleaned in shard]
+        count = len(shard[0].places)
+        wanted = probes.count_needed(job, samples, count)
+        # Past half of the rows, searching them all leaf by leaf is the quicker way.
+        while wanted < count / 2:
+            tally = probes.tally_in_memory(job, _sample(request, every[0], wanted, "probes"), every, threads)
+            repeats = tuple(cleaned.repeats for cleaned in shard)
+            result = finish(job, replace(tally, repeats=repeats))
+            if (more := probes.count_after(job, result, count)) is None:
+                return result, None
+            wanted = more
+
+    tally, values = tally_shard(job, shard, threads)
+    result = finish(job, tally)
+    if not request.local or values is None:
+        return result, None
+    return result, finish_local(job, tally, result, local_values(job, rows[0], shard[0], values, threads))
+
+
+def _survey(request: Request, side: int, values: np.ndarray) -> Survey:
+    survey = Survey.of(values, 0, survey_plan(request, side))
+    if (lag := wanted_lag(request, survey)) > 1:
+        survey = Survey.of(values, 0, survey_plan(request, side, lag))
+    return survey
+
+
+def _sample(request: Request, rows: Rows, size: int | None = None, purpose: str = "fit") -> Rows:
+    count = len(rows.numbers)
+    places = np.arange(min(request.sample_rows if size is None else size, count))
+    return rows.take(
+        permute(places, count, request.options.seed, purpose, inverse=True) if places.size else places
+    )

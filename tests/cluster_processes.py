@@ -1,0 +1,87 @@
+"""Real `dask scheduler` and `dask worker` processes on loopback, for tests and benchmarks."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from distributed import Client
+
+LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
+WORKER_ENVIRONMENT = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+
+
+class Cluster:
+    """A scheduler, its single-threaded workers and a client. Workers have no nanny, so a death shows."""
+
+    def __init__(self, workers=2, memory_limit="4GiB"):
+        self._folder = tempfile.TemporaryDirectory()
+        self.scheduler_file = Path(self._folder.name) / "scheduler.json"
+        self._memory_limit = memory_limit
+        self.workers = []
+        self._scheduler = self._start("scheduler", "--port", "0")
+        try:
+            for _ in range(workers):
+                self.add_worker()
+            deadline = time.monotonic() + 120
+            while not self.scheduler_file.exists():
+                if self._scheduler.poll() is not None or time.monotonic() > deadline:
+                    raise RuntimeError(f"the scheduler did not start:\n{self.log()}")
+                time.sleep(0.05)
+            self.client = Client(scheduler_file=str(self.scheduler_file), set_as_default=False)
+            if workers:
+                self.client.wait_for_workers(workers, timeout=120)
+        except BaseException:
+            self._stop()
+            raise
+
+    @property
+    def address(self):
+        return self.client.scheduler.address
+
+    def _start(self, *arguments, environment=None):
+        command = [
+            sys.executable,
+            "-m",
+            "dask",
+            *arguments,
+            "--scheduler-file",
+            self.scheduler_file,
+            *LOOPBACK,
+        ]
+        with open(Path(self._folder.name) / "log", "a") as log:
+            # Its own working folder shows up any path that is not absolute.
+            return subprocess.Popen(
+                command,
+                stdout=log,
+                stderr=log,
+                cwd=self._folder.name,
+                env=os.environ | WORKER_ENVIRONMENT | (environment or {}),
+            )
+
+    def add_worker(self, environment=None):
+        options = ["--nthreads", "1", "--no-nanny", "--memory-limit", self._memory_limit]
+        folder = ["--local-directory", self._folder.name]
+        self.workers.append(self._start("worker", *options, *folder, environment=environment))
+        return self.workers[-1]
+
+    def log(self):
+        return (Path(self._folder.name) / "log").read_text()
+
+    def task_count(self):
+        return self.client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))
+
+    def _stop(self):
+        for process in [*self.workers, self._scheduler]:
+            process.kill()
+            process.wait()
+        self._folder.cleanup()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.client.close()
+        self._stop()
