@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import digamma
 
+from dentropy.checks.refusals import AS_THEY_ARE, LEAVE_OUT
 from dentropy.columns import Columns, listing
 from dentropy.errors import DataError
 from dentropy.estimators.curve import Curve
@@ -42,12 +43,12 @@ def check_rank(covariance: np.ndarray, noise: np.ndarray, columns: Columns) -> N
         if last == 0 or covariance[last, last] <= ROUNDING_MARGIN * noise[last]:
             raise DataError(
                 f"{columns.describe(last)} is rounded so coarsely that it is discrete and has no density; "
-                "leave it out with columns="
+                f"{LEAVE_OUT}"
             ) from None
-        others = [columns.describe(j) for j in np.flatnonzero(shares > 0.02 * shares.max())]
+        others = [columns.describe(j) for j in np.flatnonzero(shares > 0.02 * shares.max()).tolist()]
         raise DataError(
             f"{columns.describe(last)} is a linear combination of {listing(others)}, to within rounding, so "
-            "the data has fewer dimensions than columns and its entropy is -inf; leave it out with columns="
+            f"the data has fewer dimensions than columns and its entropy is -inf; {LEAVE_OUT}"
         ) from None
 
 
@@ -70,8 +71,7 @@ def check_curve(curve: Curve, columns: Columns) -> None:
     error = np.sqrt(2 * max(contrast @ curve.covariance @ contrast, 0))
     if slope > STEEPEST_CURVE + CURVE_ERRORS * error:
         raise DataError(
-            f"the data has fewer dimensions than its {len(columns)} columns (about "
-            f"{curve.dimension / (1 + slope):.1f} between neighbouring rows): rows lie on a curve or surface, "
-            "or are near-copies of each other, so the entropy has no finite estimate; leave out columns that "
-            'others determine with columns=, or take the rows as they are with weights="single", transform="none"'
+            f"the data has fewer dimensions than its {len(columns)} columns, about "
+            f"{curve.dimension / (1 + slope):.1f} between neighbours: rows lie on a curve or surface, or are "
+            f"near-copies; leave out columns that others determine with columns=, or {AS_THEY_ARE}"
         )

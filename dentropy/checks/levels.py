@@ -10,17 +10,19 @@ FEWEST_LEVELS = 4
 #: Likewise if ties are as common as among this many equally likely values.
 FEWEST_EFFECTIVE_LEVELS = 2.5
 
-FEWEST_ATOM_ROWS = 5
+FEWEST_ATOM_ROWS, ATOM_ERRORS = 5, 4.0
 #: A peak may hold this many times its neighbour's rows, times the steepness beside it, up to a cap.
 PEAK_RATIO, STEEPEST_PEAK_RATIO = 2.0, 6.0
 #: More spikes than this are a pattern (repeated rows, mixed precision), not atoms.
 MOST_ATOMS = 3
-#: A value this many times farther from the rest than they are wide apart is a fill value.
-ISOLATION = 1.0
+#: Levels with less than this fraction of the usual count are strays, and nobody's neighbours.
+STRAY_RATIO = 1 / 8
 
 #: A counter: this share of its steps lies within this fraction of their median.
 COUNTER_SHARE, COUNTER_JITTER = 0.7, 0.25
 FEWEST_COUNTER_STEPS = 20
+#: A random sample misses at most this many of its mean gaps at the ends of the range.
+UNSAMPLED_END_GAPS = 12
 
 
 @dataclass(frozen=True)
@@ -68,8 +70,10 @@ def find_atom(levels: Levels, tolerated_share: float) -> int | None:
     """
     if levels.counts.max() < FEWEST_ATOM_ROWS:
         return None
-    counts, padded = levels.counts, np.pad(levels.counts, 2, constant_values=1)
     isolated = _isolated(levels)
+    compared = np.flatnonzero(isolated | (levels.counts >= STRAY_RATIO * _usual_count(levels.counts)))
+    counts, isolated = levels.counts[compared], isolated[compared]
+    padded = np.pad(counts, 2, constant_values=1)
     next_to = np.where(isolated, 1, np.maximum(padded[1:-3], padded[3:-1]))
     beyond = np.where(isolated, 1, np.maximum(padded[:-4], padded[4:]))
     # A density may rise steeply to a peak, but then its neighbours already show the rise.
@@ -78,16 +82,21 @@ def find_atom(levels: Levels, tolerated_share: float) -> int | None:
     spikes = np.sort(counts[counts > expected])
     if len(spikes) > MOST_ATOMS:
         expected = np.maximum(expected, PEAK_RATIO * spikes[-1 - MOST_ATOMS])
-    significant = counts >= np.where(isolated, np.maximum(expected, FEWEST_ATOM_ROWS), 0)
-    significant &= isolated | (counts > expected + 4 * np.sqrt(expected))
-    atoms = significant & (isolated | (counts >= tolerated_share * levels.rows))
-    return int(np.argmax(counts * atoms)) if atoms.any() else None
+    least = np.maximum(expected + ATOM_ERRORS * np.sqrt(expected), tolerated_share * levels.rows)
+    atoms = counts >= np.where(isolated, np.maximum(expected, FEWEST_ATOM_ROWS), least)
+    return int(compared[np.argmax(counts * atoms)]) if atoms.any() else None
+
+
+def _usual_count(counts: np.ndarray) -> int:
+    """The count at the median row's level, leaving out the levels that may be atoms."""
+    others = np.sort(counts)[:-MOST_ATOMS]
+    return others[np.searchsorted(others.cumsum(), others.sum() / 2)]
 
 
 def _isolated(levels: Levels) -> np.ndarray:
     """Levels farther from both their neighbours than the middle nine tenths of levels are wide."""
     low, high = levels.values[[len(levels) // 20 + 1, -2 - len(levels) // 20]]
-    far = np.pad(levels.gaps > ISOLATION * abs(high - low), 1, constant_values=True)
+    far = np.pad(levels.gaps > abs(high - low), 1, constant_values=True)
     return far[:-1] & far[1:]
 
 
@@ -98,7 +107,8 @@ def is_regular(steps: np.ndarray) -> bool:
     sizes = np.abs(steps[:: 1 + len(steps) // 512])
     usual = np.partition(sizes, len(sizes) // 2)[len(sizes) // 2]
     share = np.count_nonzero(np.abs(sizes - usual) < COUNTER_JITTER * usual) / len(sizes)
-    return share >= max(COUNTER_SHARE, 0.2 + 3 / np.sqrt(len(sizes)))
+    # Of the gaps between random values, under a fifth are so near their median.
+    return bool(share >= max(COUNTER_SHARE, 0.2 + 3 / np.sqrt(len(sizes))))
 
 
 def is_counter(levels: Levels, step: float | None, total_rows: int) -> bool:
@@ -112,8 +122,9 @@ def is_counter(levels: Levels, step: float | None, total_rows: int) -> bool:
         return False
     # Independent draws from a lattice tie half as often as they fall on adjacent points.
     expected_ties = np.count_nonzero(levels.gaps < 1.5 * step) / 2
+    # A sample too sparse for ties still shows a lattice with one point for every row.
     points = (levels.values[-1] - levels.values[0]) / step
-    return (
-        expected_ties > FEWEST_COUNTER_STEPS
-        or abs(points / total_rows - 1) < 10 / 2**14 < levels.rows / 2**20
+    one_each = (
+        levels.rows < total_rows / 2 and abs(points / total_rows - 1) < UNSAMPLED_END_GAPS / levels.rows
     )
+    return bool(expected_ties > FEWEST_COUNTER_STEPS or one_each)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from dentropy.checks.levels import Levels, find_atom, is_counter, is_discrete, is_regular
+from dentropy.checks.levels import FEWEST_LEVELS, Levels, find_atom, is_counter, is_discrete, is_regular
 from dentropy.checks.rounding import Rounding, Step, Uneven
 from dentropy.checks.survey import Survey
 from dentropy.columns import Columns
@@ -32,15 +32,15 @@ def check_missing(survey: Survey, columns: Columns) -> None:
 
 
 def check_bounds(survey: Survey, columns: Columns, bounds: np.ndarray) -> None:
-    for j in np.flatnonzero((survey.low < bounds[:, 0]) | (survey.high > bounds[:, 1])):
+    for j in np.flatnonzero((survey.low < bounds[:, 0]) | (survey.high > bounds[:, 1])).tolist():
         raise DataError(
-            f"{columns.describe(j)} runs from {survey.low[j]:.9g} to {survey.high[j]:.9g}, outside its bounds "
-            f"{bounds[j, 0]:.9g} and {bounds[j, 1]:.9g}; widen bounds= or leave the option out"
+            f"{columns.describe(j)} runs from {survey.low[j]:.9g} to {survey.high[j]:.9g}, outside its "
+            f"bounds {bounds[j, 0]:.9g} and {bounds[j, 1]:.9g}; widen bounds= or leave the option out"
         )
 
 
 def check_constant(survey: Survey, columns: Columns) -> None:
-    for j in np.flatnonzero(survey.low == survey.high):
+    for j in np.flatnonzero(survey.low == survey.high).tolist():
         raise DataError(
             f"{columns.describe(j)} is constant at {survey.low[j]:.9g}, so the entropy is -inf; {LEAVE_OUT}"
         )
@@ -67,12 +67,12 @@ def check_ties(levels: Levels, column: str, survey: Survey) -> None:
     if len(levels) == levels.rows:
         return
     tolerated = min(TOLERATED_ATOM_SHARE, math.sqrt(len(survey.mean) / survey.count) / 2)
-    atom = find_atom(levels, tolerated) if len(levels) > 4 else None
+    atom = find_atom(levels, tolerated) if len(levels) > FEWEST_LEVELS else None
     if atom is not None:
+        value, share = levels.values[atom] + 0.0, levels.counts[atom] / levels.rows
         raise DataError(
-            f"{column} is exactly {levels.values[atom] + 0:.9g} in {levels.counts[atom] / levels.rows:.2%} of rows, "
-            f"so it has no density; {LEAVE_OUT}, or, if that is a fill value, replace it with NaN and pass "
-            'nan_policy="omit"'
+            f"{column} is exactly {value:.9g} in {share:.2%} of rows, so it has no density; {LEAVE_OUT}, "
+            'or, if that is a fill value, replace it with NaN and pass nan_policy="omit"'
         )
     if is_discrete(levels):
         raise _discrete(levels, column)

@@ -17,6 +17,8 @@ from dentropy.randomness import uniforms
 #: from one step to two, which allows for densities with sharp peaks.
 SMOOTH_EXCESS, PEAK_EXCESS = 0.1, 2.5
 NOISE_ERRORS = 3.0
+#: No density puts more than this many times the pairs within cells as across.
+SHARPEST_PEAK = 8.0
 #: Counts that share a factor in this many cells do not do so by chance.
 FEWEST_CELLS_FOR_FACTOR = 12
 #: Counts are weights if this share of distinct rows is repeated, and they vary with place by this
@@ -51,6 +53,8 @@ class _Adjacency:
 
     one: np.ndarray
     two: np.ndarray
+    #: Each cell's value in that column.
+    values: np.ndarray
 
     @classmethod
     def of(cls, cells: np.ndarray, column: int, rounding: Rounding) -> "_Adjacency":
@@ -65,7 +69,7 @@ class _Adjacency:
             pairs = order[np.array([near, near + reach])]
             one.append(pairs[:, apart.round() == 1])
             two.append(pairs[:, apart.round() == 2])
-        return cls(np.hstack(one), np.hstack(two))
+        return cls(np.hstack(one), np.hstack(two), cells[:, column])
 
     def pairs(self, sizes: np.ndarray) -> tuple[float, float, float]:
         """Pairs of rows in one cell, and per direction in cells one and two steps apart.
@@ -129,8 +133,11 @@ def _original_counts(counts: np.ndarray, adjacency: _Adjacency) -> np.ndarray:
     factor = np.gcd.reduce(counts) if len(counts) >= FEWEST_CELLS_FOR_FACTOR else 1
     sizes = counts / factor
     within, one, two = adjacency.pairs(sizes)
-    smooth = one * math.exp(SMOOTH_EXCESS + PEAK_EXCESS * _fall(one, two))
-    if within <= smooth + NOISE_ERRORS * math.sqrt(1.5 * smooth):
+    if not _has_excess(within, one, two):
+        return sizes
+    # A sharp peak also has more pairs within cells than across, but only at the column's mode.
+    off_peak = adjacency.values != adjacency.values[sizes.argmax()]
+    if within < SHARPEST_PEAK * one and not _has_excess(*adjacency.pairs(sizes * off_peak)):
         return sizes
     low, high = 1.0, float(sizes.max())
     while high > 1.001 * low:
@@ -142,6 +149,11 @@ def _original_counts(counts: np.ndarray, adjacency: _Adjacency) -> np.ndarray:
         else:
             high = multiplicity
     return np.maximum(sizes / high, 1)
+
+
+def _has_excess(within: float, one: float, two: float) -> bool:
+    smooth = one * math.exp(SMOOTH_EXCESS + PEAK_EXCESS * _fall(one, two))
+    return within > smooth + NOISE_ERRORS * math.sqrt(1.5 * smooth)
 
 
 def _fall(one: float, two: float) -> float:

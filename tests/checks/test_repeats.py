@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+
+from benchmarks.false_alarms import apply_checks
+from tests.checks.samples import G, beside, metropolis, shuffled
+
+
+@pytest.mark.parametrize("times", [2, 10])
+@pytest.mark.parametrize(
+    "rows",
+    [G, G[:, :1], G.round(2), np.round(2 * G), G[:, :1].round(1), beside(G[:, 0].round(), G[:, 1])],
+    ids=["continuous", "one column", "fine", "coarse", "one coarse column", "mixed"],
+)
+def test_copies_of_every_row_leave_the_original_rows(rows, times):
+    kept = apply_checks(shuffled(np.tile(rows, (times, 1)))).kept
+    np.testing.assert_array_equal(kept[np.lexsort(kept.T)], rows[np.lexsort(rows.T)])
+
+
+@pytest.mark.parametrize("rows", [G, G.round(2)], ids=["continuous", "rounded"])
+def test_the_first_of_each_is_kept(rows):
+    np.testing.assert_array_equal(apply_checks(np.vstack([rows, rows[:20]])).kept, rows)
+
+
+def test_only_the_excess_over_rounding_is_dropped():
+    rows = np.round(4 * G)
+    kept = apply_checks(shuffled(np.vstack([rows, rows[:1000]]))).kept
+    assert len(np.unique(rows, axis=0)) < 1750
+    assert 1850 < len(kept) < 2150
+
+
+@pytest.mark.parametrize("n", [300, 30_000])
+@pytest.mark.parametrize("d", [1, 2, 3])
+def test_rounding_alone_makes_no_copies(n, d):
+    rng = np.random.default_rng(d)
+    for rows in (
+        rng.normal(size=(n, d)).round(),
+        rng.normal(size=(n, d)).round(1),
+        rng.integers(6, size=(n, d)),
+        rng.exponential(size=(n, d)).round(1),
+        rng.gamma(0.4, 0.3, (n, d)).round(2),
+        rng.laplace(size=(n, d)).round(),
+    ):
+        assert apply_checks(rows).copies == 0
+
+
+def test_repeats_that_depend_on_place_are_weights():
+    chain = shuffled(metropolis(60_000, 1, proposal=6))
+    assert np.unique(chain).var() > 1.2
+    assert apply_checks(chain).kept.var() == pytest.approx(1, abs=0.1)
+
+
+def test_a_bootstrap_keeps_one_of_each():
+    rows = G[np.random.default_rng(0).integers(2000, size=2000)]
+    assert len(apply_checks(rows).kept) == len(np.unique(rows, axis=0))
+
+
+def test_zeros_of_either_sign_are_equal():
+    rows = np.vstack([G, [[0.0, 1, 2], [-0.0, 1, 2]]])
+    assert apply_checks(rows).copies == 1
