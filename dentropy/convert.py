@@ -17,7 +17,7 @@ from dentropy.sources.delimited import TextTable
 from dentropy.sources.files import open_text
 from dentropy.sources.writer import Target, Writer, chunk_rows
 
-# A source's chunk is decoded once for every block that overlaps it, so blocks are as large as a worker can spare.
+# A source's chunk is decoded once for every block that overlaps it, so blocks are large.
 BLOCK_VALUES = 2**23
 
 
@@ -94,11 +94,7 @@ def _copy(source: Source, target: Target, client: Any, progress: Progress) -> No
             for start in _shared_chunks(block.start, block.stop, size, source.n_rows):
                 ends.setdefault(start, []).append(tasks[-1])
         writes = [graph.add(_write_shared_chunk, shared, start, *parts) for start, parts in ends.items()]
-        runner.run(
-            graph.tasks,
-            [graph.reduce(_wait, [graph.add(_wait, t) for t in tasks] + writes).key],
-            "Converting",
-        )
+        runner.run(graph, [graph.add(_release, task) for task in tasks] + writes, "Converting")
 
 
 def _shared_chunks(start: int, stop: int, size: int, n_rows: int) -> set[int]:
@@ -125,8 +121,8 @@ def _write_shared_chunk(writer: Writer, start: int, *ends: dict[int, np.ndarray]
     writer.write(start, np.concatenate([parts[start] for parts in ends]))
 
 
-def _wait(*tasks: object) -> None:
-    """A task that only depends on others, so that their results are let go."""
+def _release(ends: object) -> None:
+    """Stands in for a block among the job's results, so that its ends are not kept."""
 
 
 def _stream(table: TextTable, target: Target, progress: Progress) -> None:

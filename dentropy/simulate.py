@@ -89,7 +89,7 @@ def simulate(
             graph.add(_draw_chunks, shared, starts[i : i + run], (rows, dimension), law, seed)
             for i in range(0, len(starts), run)
         ]
-        runner.run(graph.tasks, [task.key for task in tasks], "Simulating")
+        runner.run(graph, tasks, "Simulating")
     return open_source(place.location)
 
 

@@ -9,11 +9,14 @@ import numpy as np
 
 from dentropy.columns import Columns, Selection
 from dentropy.errors import DataError
-from dentropy.sources.layout import SWAP_MARKS, Row, find_layout, is_missing, is_number, split
+from dentropy.sources.cells import Row, is_missing, is_number, split, to_float
+from dentropy.sources.layout import find_layout
 from dentropy.sources.locations import filesystem, open_file, reading, without_secrets
 from dentropy.sources.source import Source, in_memory
 from dentropy.sources.values import LARGEST_EXACT_INTEGER, refuse_column, refuse_integer
 
+SWAP_MARKS = str.maketrans(",.", ".,")
+FEWEST_TOTALLED_ROWS = 10
 HEAD_LINES = 400
 BATCH_CELLS = 50_000
 PROGRESS_BYTES = 2**18
@@ -33,18 +36,14 @@ class TextTable:
         self.bytes_read = 0
         with closing(self._lines()) as lines:
             self.layout = layout = find_layout(list(islice(lines, HEAD_LINES)), label)
-        available = Columns.named(layout.names, [np.dtype(float)] * len(layout.names))
+        available = Columns.named((f.name for f in layout.fields), [np.dtype(float)] * len(layout.fields))
         positions = available.positions(selection)
         self.columns = available.take(positions)
-        self.fields = [layout.fields[j] for j in positions]
+        self.places = [layout.fields[j].place for j in positions]
+        numeric = tuple(field.name for field in layout.fields if field.text is None)
         for j in positions:
-            if not layout.numeric[j]:
-                refuse_column(
-                    f"{available.describe(j)} of {label} holds text such as {layout.example[j][:40]!r}",
-                    tuple(
-                        name for name, numeric in zip(layout.names, layout.numeric, strict=True) if numeric
-                    ),
-                )
+            if text := layout.fields[j].text:
+                refuse_column(f"{available.describe(j)} of {label} holds text such as {text[:40]!r}", numeric)
 
     def _lines(self) -> Generator[str]:
         with open_file(self.location) as (content, file):
@@ -56,16 +55,23 @@ class TextTable:
     def batches(self) -> Iterator[np.ndarray]:
         """The rows as float64, some thousands at a time."""
         layout = self.layout
+        count, sums = 0, np.zeros(len(self.places))
         with reading(self.label), closing(self._lines()) as lines:
             rows = dropwhile(
                 lambda row: row.line < layout.first_line, split(lines, layout.separator, self.label)
             )
             while batch := list(islice(rows, max(1, BATCH_CELLS // layout.width))):
                 self._check_widths(batch)
-                yield np.column_stack([self._parse(batch, j) for j in range(len(self.fields))])
+                values = np.column_stack([self._parse(batch, j) for j in range(len(self.places))])
+                with np.errstate(all="ignore"):
+                    count, sums = count + len(values), sums + np.nansum(values, axis=0)
+                last_line = batch[-1].line
+                yield values
+        if count > FEWEST_TOTALLED_ROWS and _is_total(values[-1], sums):
+            raise DataError(f"line {last_line} of {self.label} is the total of the rows above; delete it")
 
     def _check_widths(self, batch: list[Row]) -> None:
-        width, needed, unused = self.layout.width, self.layout.fields[-1] + 1, self.layout.unused
+        width, needed, unused = self.layout.width, self.layout.fields[-1].place + 1, self.layout.unused
         for line, cells in batch:
             if len(cells) == width and not unused:
                 continue
@@ -79,7 +85,7 @@ class TextTable:
                 )
 
     def _parse(self, batch: list[Row], position: int) -> np.ndarray:
-        field = self.fields[position]
+        field = self.places[position]
         cells = [row.cells[field] for row in batch]
         if self.layout.decimal_comma:
             # Swapped, not replaced, so that a point among decimal commas is an error.
@@ -87,7 +93,7 @@ class TextTable:
                 cell if "." in cell and is_missing(cell) else cell.translate(SWAP_MARKS) for cell in cells
             ]
         try:
-            values = np.fromiter(map(float, cells), float, len(cells))
+            values = np.fromiter(map(to_float if "_" in "".join(cells) else float, cells), float, len(cells))
         except ValueError:
             values = np.array([self._parse_cell(*pair, position) for pair in zip(cells, batch, strict=True)])
         for i in np.flatnonzero(np.isfinite(values) & (abs(values) >= LARGEST_EXACT_INTEGER)):
@@ -99,18 +105,25 @@ class TextTable:
         if is_missing(cell):
             return np.nan
         try:
-            return float(cell)
+            return to_float(cell)
         except ValueError:
-            written = row.cells[self.fields[position]]
+            written = row.cells[self.places[position]]
             fault = (
                 "a number with grouped digits or another decimal mark than the rest; write them all alike"
                 if is_number(written)
-                else "which is not a number; correct or delete the line, or empty the cell if the value is missing"
+                else "which is not a number; correct it, or empty the cell if the value is missing"
             )
             raise DataError(f"{self._place(row, position)} holds {written[:40]!r}, {fault}") from None
 
     def _place(self, row: Row, position: int) -> str:
         return f"line {row.line}, {self.columns.describe(position)}, of {self.label}"
+
+
+def _is_total(last: np.ndarray, sums: np.ndarray) -> bool:
+    """Whether the last row is the sum of the others. One small whole number can be so by chance."""
+    telling = np.isfinite(sums) & np.isfinite(last) & (last != 0)
+    rare = telling.sum() > 2 or bool(np.any(last[telling] % 1)) or bool(np.any(abs(last[telling]) > 1000))
+    return rare and np.allclose(last[telling], sums[telling] / 2, rtol=1e-7, atol=0)
 
 
 def from_text(table: TextTable) -> Source:
@@ -120,7 +133,7 @@ def from_text(table: TextTable) -> Source:
         batches.append(batch)
         held += batch.nbytes
         # The file's size gives a quick refusal; a compressed file shows its size only as it is read.
-        _check_fits(max(held, table.file_bytes * len(table.fields) // table.layout.width), table.label)
+        _check_fits(max(held, table.file_bytes * len(table.places) // table.layout.width), table.label)
     return in_memory(table.label, table.columns, np.concatenate(batches))
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from dentropy.columns import Selection
 from dentropy.errors import DataError, SourceNotFoundError
 from dentropy.sources.arrays import from_array, from_npy
+from dentropy.sources.delimited import TextTable, from_text
 from dentropy.sources.locations import (
     DECOMPRESSORS,
     absolute,
@@ -29,6 +30,8 @@ from dentropy.sources.tables import from_mapping
 
 ZARR_METADATA = ("zarr.json", ".zarray", ".zgroup")
 UNFINISHED_MARK = "dentropy-unfinished"
+UNFINISHED = "the command that writes it was interrupted or still runs"
+DRAFT_SUFFIX = ".unfinished"
 PARQUET_SUFFIXES = (".parquet", ".pq", ".parq")
 UNREAD_FORMATS = {
     ".mat": "scipy.io.loadmat",
@@ -62,15 +65,11 @@ def from_path(location: str, selection: Selection) -> Source:
                 with open_file(location) as (file, _):
                     return _from_json(json.load(file), selection, label)
             case _:
-                from dentropy.sources.delimited import TextTable, from_text
-
                 return from_text(TextTable(location, selection))
 
 
-def open_text(location: str, selection: Selection) -> Any:
+def open_text(location: str, selection: Selection) -> TextTable | None:
     """The ``TextTable`` at a location, to be read in batches, or None if it holds another format."""
-    from dentropy.sources.delimited import TextTable
-
     location, label = _resolve(location)
     with reading(label):
         if retrying(partial(_format, location, label)) != "text":
@@ -92,17 +91,19 @@ def _format(location: str, label: str) -> str:
     ending = suffix(location)
     if ending in (*DECOMPRESSORS, ".zip"):
         ending = suffix(_inner_name(location, label))
+    fs.invalidate_cache()
+    is_web = location.startswith("http")
     # A web server calls a folder's index page a file, so look for Zarr's own files first.
-    if any(fs.isfile(f"{path}/{name}") for name in ZARR_METADATA):
+    if not (is_web and "?" in location) and any(fs.isfile(f"{path}/{name}") for name in ZARR_METADATA):
         return "zarr"
-    if fs.isdir(path) and not location.startswith("http"):
+    if not is_web and fs.isdir(path):
         if fs.exists(f"{path}/{UNFINISHED_MARK}"):
-            raise DataError(
-                f"{label} is unfinished: the command that writes it was interrupted or still runs"
-            )
+            raise DataError(f"{label} is unfinished: {UNFINISHED}")
         if ending in PARQUET_SUFFIXES or any(name.endswith(PARQUET_SUFFIXES) for name in fs.find(path)):
             return "parquet"
         raise DataError(f"{label} is a folder that holds neither a Zarr store nor Parquet files")
+    if not is_url(location) and not fs.exists(path) and fs.exists(path + DRAFT_SUFFIX):
+        raise SourceNotFoundError(f"there is nothing at {label}: {UNFINISHED}")
     fs.info(path)
     if ending in UNREAD_FORMATS:
         raise DataError(
@@ -160,7 +161,7 @@ def _from_json(content: Any, selection: Selection, label: str) -> Source:
     if isinstance(content, dict):
         content = [content]
     if not (isinstance(content, list) and content and all(isinstance(chain, dict) for chain in content)):
-        return from_array(np.array(content, object), selection, label)
+        return from_array(content, selection, label)
     table: dict[str, list] = {name: [] for name in content[0]}
     for number, chain in enumerate(content):
         values = {name: value if isinstance(value, list) else [value] for name, value in chain.items()}

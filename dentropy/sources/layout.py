@@ -1,160 +1,90 @@
-"""The layout of a text table, from its first lines: separator, decimal mark, titles and header."""
+"""The layout of a text table, from its first lines: titles, header, row labels and columns."""
 
-import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import islice
 from typing import NamedTuple
 
 from dentropy.errors import DataError
+from dentropy.sources.cells import (
+    COMMENT,
+    Row,
+    find_separator,
+    has_decimal_comma,
+    is_missing,
+    is_number,
+    split,
+)
 
-MISSING = frozenset({"", "na", "n/a", "#n/a", "#na", "<na>", "nan", "null", "none", "?", "."})
-SWAP_MARKS = str.maketrans(",.", ".,")
-# "#N/A" and "#123" begin rows of data, so a comment's mark must stand alone.
-COMMENT = re.compile(r"\s*#+(\s|$)")
-GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
-WITH_COMMA = re.compile(r"[-+]?[\d.]*,\d+([eE][-+]?\d+)?")
+SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")
+MISTYPED_NUMBER = re.compile(r"^[-+]?\.?\d|\d[.,]\d\d")
 
 
-class Row(NamedTuple):
-    line: int
-    cells: list[str]
+class Field(NamedTuple):
+    """A column: its place among a line's cells, and an example of its text if it does not hold numbers."""
+
+    place: int
+    name: str
+    text: str | None
 
 
 class Layout(NamedTuple):
-    """``fields`` are the places of the columns within a line, which has ``width`` places in all."""
+    """How to read the lines from ``first_line`` on. Of their ``width`` cells, ``unused`` must be empty."""
 
     separator: str
     decimal_comma: bool
     first_line: int
     width: int
-    fields: list[int]
-    names: list[str]
+    fields: list[Field]
     unused: list[int]
-    numeric: list[bool]
-    example: list[str]
-
-
-def split(lines: Iterable[str], separator: str, label: str) -> Iterator[Row]:
-    """The cells of each line that is neither empty nor a comment."""
-    # Comments are blanked, not dropped, to keep the count of lines.
-    lines = ("" if "#" in line and COMMENT.match(line) else line for line in lines)
-    if separator == " ":
-        lines = (line.replace("\t", " ").strip() for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    line = 1
-    try:
-        for cells in reader:
-            if any(map(str.strip, cells)):
-                yield Row(line, cells)
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise DataError(f"line {line} of {label} has a stray or unclosed quotation mark ({error})") from None
-
-
-def is_number(cell: str) -> bool:
-    """Whether a cell is written as a number, with either decimal mark."""
-    try:
-        float(cell.replace(",", "").replace(".", ""))
-    except ValueError:
-        return False
-    return "_" not in cell
-
-
-def is_missing(cell: str) -> bool:
-    return cell.strip().lower() in MISSING
 
 
 def find_layout(head: list[str], label: str) -> Layout:
     """The layout that the first lines show. A line with a number where numbers belong is never a title."""
     if any("\0" in line for line in head):
         raise DataError(f"{label} is not UTF-8 text; save it as CSV in UTF-8, or as Parquet, .npy or Zarr")
-    separator = _find_separator(head)
-    rows = [
-        Row(line, [cell.strip() for cell in cells]) for line, cells in _split_head(head, separator, label)
-    ]
-    # Titles and headers stand at the top, so the lower half shows what the data looks like.
+    separator = find_separator(head)
+    rows = _split_head(head, separator, label)
     body = [row.cells for row in rows if any(map(is_number, row.cells))]
     if not body:
-        raise DataError(
-            f"{label} holds no rows of numbers" + (f": it ends in {rows[-1].cells}"[:90] if rows else "")
-        )
-    width = Counter(map(len, body[::-1])).most_common(1)[0][0]
-    body = [cells for cells in body if len(cells) == width]
-    numeric = [_holds_numbers([cells[j] for cells in body]) for j in range(width)]
-    numbers = [j for j in range(width) if numeric[j]]
+        last = f", only text such as {separator.join(rows[-1].cells)[:60]!r}" if rows else ""
+        raise DataError(f"{label} holds no rows of numbers{last}")
+    width = Counter(map(len, reversed(body))).most_common(1)[0][0]
+    numeric = [j for j in range(width) if _holds_numbers([cells[j] for cells in body if len(cells) == width])]
 
-    first = next((i for i, row in enumerate(rows) if _is_data(row.cells, numbers, width)), len(rows) - 1)
-    if _is_numbered_header(rows[first:], numbers):
-        first += 1
-    header = _find_header(rows[:first], head[: rows[first].line - 1], separator, numbers, width, label)
-    data = [(row.cells + [""] * width)[:width] for row in rows[first:]]
-    filled = [j for j in range(width) if any(cells[j] for cells in data)]
-    if header and len(header) == width - 1 and width - 1 in filled:
-        if not _is_index([cells[0] for cells in data]):
+    first = _first_data_row(rows, numeric, width, label)
+    header = _find_header(rows[:first], len(numeric), width)
+    header = header or _comment_header(head[: rows[first].line - 1], separator, width)
+    columns = [[row.cells[j] if j < len(row.cells) else "" for row in rows[first:]] for j in range(width)]
+    if header and len(header) < width and any(columns[-1]):
+        # R writes no name for its row labels, not even an empty one.
+        if not _is_index(columns[0]) or (width == 2 and columns[0][0] != "1" and 0 in numeric):
             raise DataError(
                 f"the header of {label} has {len(header)} names, but its rows have {width} values"
             )
         header = ["", *header]
     names = (header + [""] * width)[:width]
-    fields = [j for j in range(width) if names[j] or j in filled]
-    unused = [j for j in range(width) if j not in fields]
-    # R and pandas write their row labels as a first column without a name.
-    if (
-        header
-        and len(fields) > 1
-        and not names[fields[0]]
-        and _is_index([cells[fields[0]] for cells in data])
-    ):
-        fields = fields[1:]
-    return Layout(
-        separator,
-        _has_decimal_comma(rows[first:], numbers, label),
-        rows[first].line,
-        width,
-        fields,
-        [names[j] or str(position) for position, j in enumerate(fields)],
-        unused,
-        [numeric[j] or all(is_missing(cells[j]) for cells in data) for j in fields],
-        [next((cells[j] for cells in data if not is_missing(cells[j])), "") for j in fields],
-    )
+    places = [j for j in range(width) if names[j] or any(columns[j])]
+    unused = [j for j in range(width) if j not in places]
+    if header and len(places) > 1 and not names[places[0]] and _is_index(columns[places[0]]):
+        del places[0]
+    fields = [
+        Field(j, names[j] or str(position), None if j in numeric else _example_text(columns[j]))
+        for position, j in enumerate(places)
+    ]
+    decimal_comma = has_decimal_comma([columns[j] for j in numeric], label)
+    return Layout(separator, decimal_comma, rows[first].line, width, fields, unused)
 
 
 def _split_head(head: list[str], separator: str, label: str) -> list[Row]:
     """The rows of the head, which may end inside a quoted cell. The full read reports real faults."""
     rows: list[Row] = []
     try:
-        for row in split(head, separator, label):
-            rows.append(row)  # noqa: PERF402
+        for line, cells in split(head, separator, label):
+            rows.append(Row(line, [cell.strip() for cell in cells]))
     except DataError:
         if not any(is_number(cell) for row in rows for cell in row.cells):
             raise
     return rows
-
-
-def _find_separator(head: list[str]) -> str:
-    lines = [re.sub(r'"[^"]*"', "0", line.strip()) for line in head if not COMMENT.match(line)]
-    lines = [line for line in lines if re.search(r"\d", line)]
-    lines = lines[len(lines) // 2 :]
-
-    def share_of_numbers(separator: str | None) -> float:
-        cells = [cell.strip() for line in lines for cell in line.split(separator)]
-        return (
-            sum(is_number(cell) and cell[-1] != "," for cell in cells) / len(cells)
-            if len(cells) > len(lines)
-            else 0
-        )
-
-    for separator in ";|\t":
-        if 2 * sum(separator in line for line in lines) > len(lines) and share_of_numbers(separator) > 0:
-            return separator
-    # One column with decimal commas reads as two of integers, but no integer is written 007 or -0.
-    if all(re.fullmatch(r"-?\d+(,\d+([eE][-+]?\d+)?)?", line) for line in lines) and any(
-        re.match(r"-0,|-?\d+,0\d", line) for line in lines
-    ):
-        return ";"
-    return " " if share_of_numbers(None) > share_of_numbers(",") else ","
 
 
 def _holds_numbers(cells: list[str]) -> bool:
@@ -162,63 +92,59 @@ def _holds_numbers(cells: list[str]) -> bool:
     return 2 * sum(map(is_number, present)) >= max(len(present), 1)
 
 
-def _is_data(cells: list[str], numbers: list[int], width: int) -> bool:
-    values = [cells[j] for j in numbers if j < len(cells)]
-    if len(cells) == width and any(values) and all(map(is_missing, values)):
+def _example_text(cells: list[str]) -> str | None:
+    return next((cell for cell in cells if not is_missing(cell) and not is_number(cell)), None)
+
+
+def _first_data_row(rows: list[Row], numeric: list[int], width: int, label: str) -> int:
+    below_header = False
+    for number, (_, cells) in enumerate(rows):
+        values = [cells[j] for j in numeric if j < len(cells)]
+        if any(map(is_number, values)):
+            return number + _numbers_the_columns(rows[number:], label)
+        blank = len(cells) == width and all(map(is_missing, values)) and (below_header or any(values))
+        # With one column of numbers, a mistyped first value would otherwise pass for its name.
+        mistyped = len(numeric) == 1 and any(map(MISTYPED_NUMBER.search, values))
+        if blank or mistyped or any(map(SPREADSHEET_ERROR.fullmatch, values)):
+            return number
+        below_header |= len(values) == len(numeric) and all(values)
+    return len(rows) - 1
+
+
+def _numbers_the_columns(rows: list[Row], label: str) -> bool:
+    """Whether the first row is a header such as 0,1,2 or 400,410,420, above values that are not whole."""
+    (line, cells), below = rows[0], [row.cells for row in rows[1:]]
+    indexed = cells[0] == "" and _is_index([row[0] for row in below]) and any(row[0] for row in below)
+    names = cells[indexed:]
+    if not below or not all(name.isdecimal() for name in names):
+        return False
+    steps = {int(b) - int(a) for a, b in zip(names, names[1:], strict=False)}
+    counts = names[0] in ("0", "1") and steps <= {1}
+    if indexed and counts:
         return True
-    # With one column of numbers, a mistyped first value would otherwise pass for its name.
-    mistyped = len(numbers) == 1 and any(re.match(r"[-+]?\.?\d", value) for value in values)
-    return mistyped or any(map(is_number, values))
+    values = [cell for row in below for cell in row[indexed:] if is_number(cell)]
+    if not values or not all("." in cell or "," in cell or "e" in cell.lower() for cell in values):
+        return False
+    if names == ["0"]:
+        raise DataError(f"line {line} of {label}, 0, may be a header or a value; write a name or 0.0 there")
+    return (counts and len(names) > 1) or (len(names) > 2 and len(steps) == 1 and min(steps) > 0)
 
 
-def _is_numbered_header(rows: list[Row], numbers: list[int]) -> bool:
-    """Whether the first row numbers the columns, as pandas does, above values that are not integers."""
-    cells = rows[0].cells
-    indexed = cells[0] == "" and len(rows) > 1 and _is_index([row.cells[0] for row in rows[1:]])
-    counted = any(
-        [cell for cell in cells if cell] == [str(origin + j) for j in range(len(numbers) - indexed)]
-        for origin in (0, 1)
-    )
-    fractions = len(rows) > 1 and all(
-        re.search(r"[.,]", cell)
-        for row in islice(rows, 1, None)
-        for cell in row.cells[indexed:]
-        if is_number(cell)
-    )
-    return counted and (indexed or fractions)
+def _find_header(above: list[Row], n_numeric: int, width: int) -> list[str]:
+    """The first of the fullest rows above the data, if it can name the columns. Units may follow it."""
+    fitting = [row.cells for row in above if len(row.cells) >= width - 1 and not any(row.cells[width:])]
+    header = max(fitting, key=lambda cells: sum(map(bool, cells)), default=[])
+    return header if sum(map(bool, header)) >= n_numeric - 1 else []
 
 
-def _find_header(
-    above: list[Row], lines: list[str], separator: str, numbers: list[int], width: int, label: str
-) -> list[str]:
-    """The first row above the data that names its columns, or else a comment that does, as NumPy writes."""
-    comments = [line.strip().lstrip("#").strip() for line in lines[-1:] if COMMENT.match(line)]
-    candidates = [row.cells for row in above] + [line.split(separator.strip() or None) for line in comments]
-    # A title can have as many commas as the header, but it seldom has as few words.
-    full = [
-        cells
-        for cells in candidates
-        if width - 1 <= len(cells)
-        and not any(cells[width:])
-        and sum(map(bool, cells)) >= max(1, len(numbers) - 1)
-    ]
-    header = max(full, key=lambda cells: sum(map(bool, cells)), default=[])
-    return [name.strip() for name in header]
+def _comment_header(above: list[str], separator: str, width: int) -> list[str]:
+    """Names in a comment just above the data, as NumPy writes them."""
+    if not above or not COMMENT.match(above[-1]):
+        return []
+    names = [name.strip() for name in above[-1].strip().lstrip("#").split(separator.strip() or None)]
+    return names if len(names) == width and not any(map(is_number, names)) else []
 
 
 def _is_index(cells: list[str]) -> bool:
-    """Whether a column could label the rows: distinct, and no fractions."""
-    return len(set(cells)) == len(cells) and all(cell.isdecimal() or not is_number(cell) for cell in cells)
-
-
-def _has_decimal_comma(rows: list[Row], numbers: list[int], label: str) -> bool:
-    cells = [(row.line, row.cells[j]) for row in rows for j in numbers if j < len(row.cells)]
-    commas = [(line, cell) for line, cell in cells if "," in cell and is_number(cell)]
-    if commas and all(GROUPED.fullmatch(cell) for _, cell in commas):
-        line, cell = commas[0]
-        raise DataError(
-            f"line {line} of {label} holds {cell!r}, whose comma may group thousands or mark decimals; "
-            "save the numbers with a decimal point and no grouping"
-        )
-    points = sum("." in cell for _, cell in cells)
-    return sum(bool(WITH_COMMA.fullmatch(cell)) for _, cell in commas) > points
+    """Whether a column could label the rows, as those that R and pandas write without a name."""
+    return all(cell.isdecimal() or not is_number(cell) for cell in cells) and 2 * len(set(cells)) > len(cells)

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 from dentropy.errors import DataError, DentropyError, MissingExtraError, OptionError, SourceNotFoundError
 
 DECOMPRESSORS: dict[str, Callable] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+DAMAGE = "(?i)corrupt|thrift|checksum|decompress|invalid data stream"
 RETRY_SECONDS = (0.1, 0.5, 2.0, 5.0)
 NETWORK_PACKAGES = ("aiohttp", "aiobotocore", "botocore")
 LASTING_ERRORS = (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError)
@@ -34,7 +35,9 @@ def absolute(location: str) -> str:
 
 def without_secrets(text: str) -> str:
     """The text without the user, password and query string of any URL in it."""
-    text = re.sub(r"(?<=://)[^\s?]*@", "", text)
+    text = re.sub(r"(?<=://)([^\s/:]*:(?!\d+/)[^\s?]*|[^\s/?]*)@", "", text)
+    # Libraries also quote the part after the scheme alone, as the name of a host or bucket.
+    text = re.sub(r"[^\s/:'\"]+:[^\s/'\"]+@", "", text)
     return re.sub(r"(://[^\s?]*)\?[^\s'\"]*", r"\1", text)
 
 
@@ -78,9 +81,14 @@ def open_file(location: str) -> Iterator[tuple[Any, Any]]:
 def is_access_error(error: Exception) -> bool:
     """Whether the bytes failed to arrive, as opposed to arriving and making no sense."""
     if isinstance(error, OSError):
-        # Arrow and gzip report damaged data as OSError too, Arrow as a bare one with no number.
-        return not isinstance(error, gzip.BadGzipFile) and not re.search("[Cc]orrupt|thrift", str(error))
+        # Arrow and the decompressors report damaged data as OSError too.
+        return not isinstance(error, gzip.BadGzipFile) and not re.search(DAMAGE, str(error))
     return type(error).__module__.partition(".")[0] in NETWORK_PACKAGES
+
+
+def _is_lasting(error: Exception) -> bool:
+    refused = getattr(error, "status", None) in (401, 403)
+    return refused or isinstance(error, LASTING_ERRORS) or "Credentials" in type(error).__name__
 
 
 def retrying(read: Callable[[], T]) -> T:
@@ -89,7 +97,7 @@ def retrying(read: Callable[[], T]) -> T:
         try:
             return read()
         except Exception as error:
-            if isinstance(error, LASTING_ERRORS) or not is_access_error(error):
+            if _is_lasting(error) or not is_access_error(error):
                 raise
         time.sleep(seconds)
     return read()
@@ -103,7 +111,8 @@ def reading(what: str) -> Iterator[None]:
     except (DentropyError, MemoryError):
         raise
     except FileNotFoundError:
-        raise SourceNotFoundError(f"there is nothing at {what}") from None
+        denied = ", or it cannot be reached, or access is denied" if "http" in what and is_url(what) else ""
+        raise SourceNotFoundError(f"there is nothing at {what}{denied}") from None
     except Exception as error:
         cause = without_secrets(" ".join(str(error).split())) or type(error).__name__
         if is_access_error(error):

@@ -37,26 +37,23 @@ def from_parquet(location: str, selection: Selection, label: str) -> Source:
     if not paths:
         raise DataError(f"{label} holds no Parquet files")
     groups: list[RowGroup] = []
-    columns, end = None, 0
+    columns, end = select(_describe(_footer(fs, paths[0])[0]), selection, label)[1], 0
+    if len(set(columns.names)) < len(columns):
+        raise DataError(f"{label} has several columns of one name")
     for path in paths:
-        with reading(without_secrets(path)):
-            schema, sizes = retrying(partial(_read_footer, fs, path))
-        available = _describe(schema)
-        _, own = select(available, selection if columns is None else columns.names, without_secrets(path))
-        if len(set(own.names)) < len(own):
-            raise DataError(f"{label} has several columns of one name")
-        columns = own if columns is None else _promoted(columns, own)
+        schema, sizes = _footer(fs, path)
+        columns = _promoted(columns, _describe(schema), without_secrets(path))
         edges = list(accumulate(sizes, initial=end))
         groups += [RowGroup(path, j, edges[j], edges[j + 1]) for j, size in enumerate(sizes) if size]
         end = edges[-1]
-    assert columns is not None
     read_bytes = 3 * 8 * BATCH_VALUES + len(columns) * BYTES_PER_COLUMN
     return Source(label, end, columns, partial(_blocks, fs, groups, columns), read_bytes=read_bytes)
 
 
 def _data_files(fs: Any, root: str) -> list[str]:
-    """The files of a folder, less the hidden ones and side files such as _SUCCESS."""
-    return [path for path in fs.find(root) if not re.search(r"/[._]", path.removeprefix(root))]
+    """The files of a folder, less the hidden ones and side files such as _SUCCESS or README.md."""
+    shown = [path for path in fs.find(root) if not re.search(r"/[._]", path.removeprefix(root))]
+    return [path for path in shown if re.search(r"(\.parq[^/]*|\.pq|/[^/.]*)$", path, re.IGNORECASE)]
 
 
 def _natural_order(path: str) -> list[Any]:
@@ -64,12 +61,17 @@ def _natural_order(path: str) -> list[Any]:
     return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", path)]
 
 
-def _read_footer(fs: Any, path: str) -> tuple[pa.Schema, list[int]]:
-    with fs.open(path) as file:
-        parquet = pq.ParquetFile(file)
-        return parquet.schema_arrow, [
-            parquet.metadata.row_group(j).num_rows for j in range(parquet.num_row_groups)
-        ]
+def _footer(fs: Any, path: str) -> tuple[pa.Schema, list[int]]:
+    """A file's schema and the sizes of its row groups."""
+
+    def read() -> pq.ParquetFile:
+        with fs.open(path) as file:
+            return pq.ParquetFile(file)
+
+    with reading(without_secrets(path)):
+        parquet = retrying(read)
+    sizes = [parquet.metadata.row_group(j).num_rows for j in range(parquet.num_row_groups)]
+    return parquet.schema_arrow, sizes
 
 
 def _describe(schema: pa.Schema) -> Columns:
@@ -89,9 +91,12 @@ def _dtype(kind: pa.DataType) -> np.dtype:
     return np.dtype(str if "string" in str(kind) else object)
 
 
-def _promoted(first: Columns, second: Columns) -> Columns:
+def _promoted(columns: Columns, available: Columns, label: str) -> Columns:
     """Files may differ in a column's dtype, as when pandas turns integers with gaps into floats."""
-    return Columns(first.names, tuple(map(np.promote_types, first.dtypes, second.dtypes)), first.steps)
+    if absent := [name for name in columns.names if name not in available.names]:
+        raise DataError(f"{label} has no column {absent[0]!r}, unlike the first file beside it")
+    _, own = select(available, columns.names, label)
+    return Columns(columns.names, tuple(map(np.promote_types, columns.dtypes, own.dtypes)), columns.steps)
 
 
 def _blocks(fs: Any, groups: list[RowGroup], columns: Columns, max_rows: int) -> list[Block]:

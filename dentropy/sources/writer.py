@@ -13,7 +13,7 @@ from zarr.codecs import Crc32cCodec
 
 from dentropy.columns import Columns
 from dentropy.errors import OptionError, SourceNotFoundError
-from dentropy.sources.files import UNFINISHED_MARK, ZARR_METADATA
+from dentropy.sources.files import DRAFT_SUFFIX, UNFINISHED_MARK, ZARR_METADATA
 from dentropy.sources.locations import absolute, filesystem, is_url, retrying, without_secrets, writing
 from dentropy.sources.zarr_stores import ATTRIBUTE, FORMAT_VERSION
 
@@ -39,7 +39,7 @@ class Target:
             raise OptionError(f"the target must be a path or URL, not {location!r}")
         self.location = _canonical(os.fspath(location))
         self.label, self.overwrite = without_secrets(self.location), overwrite
-        self.draft = self.location if is_url(self.location) else f"{self.location}.unfinished"
+        self.draft = self.location if is_url(self.location) else self.location + DRAFT_SUFFIX
         if self.label.lower().endswith(".zip"):
             raise OptionError(f"cannot write into the zip file {self.label}; name a folder such as data.zarr")
         if source is not None and any(
@@ -68,9 +68,12 @@ class Target:
 
     @contextmanager
     def create(
-        self, n_rows: int | None, columns: Columns, dtype: np.dtype, **record: Any
+        self, n_rows: int | None, columns: Columns | None, dtype: np.dtype, **record: Any
     ) -> Iterator["Writer"]:
-        """Yield a writer of chunks, and publish the store if the block ends without an error."""
+        """Yield a writer of chunks, and publish the store if the block ends without an error.
+
+        Without ``columns`` the store has one dimension. If ``n_rows`` is not known yet, set it on the writer.
+        """
         writer = Writer(self.draft, n_rows, columns, dtype, record)
         try:
             with writing(self.label):
@@ -97,26 +100,28 @@ class Writer:
     """
 
     def __init__(
-        self, location: str, n_rows: int | None, columns: Columns, dtype: np.dtype, record: dict
+        self, location: str, n_rows: int | None, columns: Columns | None, dtype: np.dtype, record: dict
     ) -> None:
         self.location, self.token = location, uuid.uuid4().hex.encode()
         self.n_rows = n_rows
-        self.chunk_rows = chunk_rows(n_rows, len(columns))
-        description = {
-            "format": FORMAT_VERSION,
-            "names": list(columns.names),
-            "dtypes": [stored.name for stored in columns.dtypes],
-            "steps": list(columns.steps),
-        }
+        self.chunk_rows = chunk_rows(n_rows, len(columns) if columns else 1)
+        width = (len(columns),) if columns else ()
+        record = {"format": FORMAT_VERSION, **record}
+        if columns:
+            record |= {
+                "names": columns.names,
+                "dtypes": [t.name for t in columns.dtypes],
+                "steps": columns.steps,
+            }
         self.metadata = zarr.create_array(
             {},
-            shape=(UNKNOWN_ROWS if n_rows is None else n_rows, len(columns)),
-            chunks=(self.chunk_rows, len(columns)),
+            shape=(UNKNOWN_ROWS if n_rows is None else n_rows, *width),
+            chunks=(self.chunk_rows, *width),
             dtype=dtype,
             fill_value=np.nan,
             compressors=Crc32cCodec(),
-            dimension_names=("row", "column"),
-            attributes={ATTRIBUTE: description | record},
+            dimension_names=("row", "column")[: 1 + len(width)],
+            attributes={ATTRIBUTE: record},
             zarr_format=3,
         ).metadata
 
@@ -141,7 +146,7 @@ class Writer:
         self._check_mark()
         fs, path = filesystem(self.location)
         assert self.n_rows is not None
-        metadata = self.metadata.update_shape((self.n_rows, self.metadata.shape[1]))
+        metadata = self.metadata.update_shape((self.n_rows, *self.metadata.shape[1:]))
         for name, content in metadata.to_buffer_dict(zarr.core.buffer.default_buffer_prototype()).items():
             fs.pipe_file(f"{path}/{name}", content.to_bytes())
         fs.rm_file(f"{path}/{UNFINISHED_MARK}")

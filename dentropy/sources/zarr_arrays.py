@@ -32,7 +32,7 @@ def packing_of(array: zarr.Array) -> Packing:
 def with_metadata(array: zarr.Array, **changes: object) -> zarr.Array:
     """A view of the same chunks under other metadata. Nothing is written."""
     metadata = replace(array.metadata, **changes)  # type: ignore[arg-type]
-    return zarr.Array(zarr.AsyncArray(metadata, array.store_path))  # type: ignore[arg-type]
+    return zarr.Array(zarr.AsyncArray(metadata, array.store_path))
 
 
 class ArrayReader:
