@@ -17,7 +17,8 @@ from dentropy.sources.delimited import TextTable
 from dentropy.sources.files import open_text
 from dentropy.sources.writer import Target, Writer, chunk_rows
 
-# A source's chunk is decoded once for every block that overlaps it, so blocks are large.
+# A source's chunk is decoded once for every block that overlaps it, so blocks are large,
+# and grow to half of what reading takes anyway.
 BLOCK_VALUES = 2**23
 
 
@@ -85,7 +86,7 @@ def _copy(source: Source, target: Target, client: Any, progress: Progress) -> No
     with Runner(client, progress) as runner, target.create(source.n_rows, columns, dtype, **record) as writer:
         graph = Graph()
         shared, size = graph.share(writer), writer.chunk_rows
-        blocks = source.blocks(max(1, BLOCK_VALUES // len(columns)))
+        blocks = source.blocks(max(1, max(BLOCK_VALUES, source.read_bytes // 16) // len(columns)))
         # A block writes the chunks that lie inside it, and hands its two ends to the chunks that it shares.
         ends: dict[int, list[Any]] = {}
         tasks = []

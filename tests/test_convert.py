@@ -31,7 +31,7 @@ def stored(path):
 @pytest.mark.parametrize("block_rows", [30, 125, 333, 5000])
 def test_blocks_of_any_size_become_chunks_of_whole_rows(block_rows, target, monkeypatch):
     monkeypatch.setattr("dentropy.convert.BLOCK_VALUES", 3 * block_rows)
-    convert(da.from_array(ROWS[:990], (170, 1)), target)
+    convert(da.from_array(ROWS[:990], (min(block_rows, 170), 1)), target)
     assert_array_equal(stored(target), ROWS[:990])
     assert zarr.open_array(target, mode="r").chunks == (124, 3)
     assert [path.name for path in target.parent.iterdir()] == ["out.zarr"]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
+from typing import Any
 
 import numpy as np
 import zarr
@@ -19,6 +20,8 @@ TILE_BYTES = 32 * 2**20
 MOST_CELLS_FILLED_BY_CHANCE = 16
 # So many rows of nothing but the fill value at the end of a chunk are where a writer stopped.
 FEWEST_UNWRITTEN_ROWS = 32
+# A fill value such as -999 or 1e20 was chosen to mean "no data", wherever it stands.
+SMALLEST_SENTINEL = 999
 
 
 def packing_of(array: zarr.Array) -> Packing:
@@ -26,12 +29,23 @@ def packing_of(array: zarr.Array) -> Packing:
     attributes = dict(array.attrs)
     if array.metadata.zarr_format == 2 and "_ARRAY_DIMENSIONS" in attributes:
         attributes.setdefault("_FillValue", array.fill_value)
+    if array.dtype.kind in "fiu" and abs(float(array.fill_value or 0)) >= SMALLEST_SENTINEL:
+        attributes.setdefault("_FillValue", array.fill_value)
     return Packing.of(attributes, array.dtype)
 
 
-def with_metadata(array: zarr.Array, **changes: object) -> zarr.Array:
-    """A view of the same chunks under other metadata. Nothing is written."""
-    metadata = replace(array.metadata, **changes)  # type: ignore[arg-type]
+def _with_marker(array: zarr.Array) -> zarr.Array:
+    """A view of the same chunks with another fill value, which data hardly ever holds.
+
+    Zarr gives the fill value for an absent chunk without saying so. The view shows such chunks,
+    even inside shards, and costs nothing when there are none.
+    """
+    if array.dtype.kind in "iu":
+        marker: Any = np.iinfo(array.dtype).max - 1
+        marker -= int(marker == array.fill_value)
+    else:
+        marker = np.nan if array.dtype.kind == "f" else not array.fill_value
+    metadata = replace(array.metadata, fill_value=array.dtype.type(marker))
     return zarr.Array(zarr.AsyncArray(metadata, array.store_path))
 
 
@@ -45,11 +59,8 @@ class ArrayReader:
         self.shape = (*array.shape, 1)[:2]
         self.chunk_rows, self.chunk_width = (*array.chunks, 1)[:2]
         self.chunk_bytes = self.chunk_rows * self.chunk_width * array.dtype.itemsize
-        # Zarr gives the fill value for an absent chunk without saying so. Reading with a fill value
-        # that data hardly ever holds shows them, even inside shards, at no cost when there are none.
-        dtype = array.dtype
-        self.marker = np.nan if dtype.kind == "f" else True if dtype.kind == "b" else np.iinfo(dtype).max - 1
-        self.marked = with_metadata(array, fill_value=dtype.type(self.marker))
+        self.fill = array.fill_value or 0
+        self.marked = _with_marker(array)
 
     @property
     def read_bytes(self) -> int:
@@ -90,18 +101,17 @@ class ArrayReader:
     def _read_tile(self, rows: slice, band: slice) -> tuple[np.ndarray, np.ndarray | None]:
         """The stored values, and which of them are missing if any may be."""
         stored = self._fetch(self.marked, rows, band)
-        fill = self.array.fill_value
         masks = []
         corners = stored[np.ix_(self._chunk_starts(rows, 0), self._chunk_starts(band, 1))]
         if self._is_marker(corners).any():
             self._check_present()
             marked = self._is_marker(stored)
-            if fill is not None and not self._is_marker(np.asarray(fill)):
+            if not np.isnan(self.fill):
                 stored = self._fetch(self.array, rows, band)
                 cells = np.outer(self._chunk_extents(rows, 0), self._chunk_extents(band, 1))
-                marked &= (stored == fill) & (cells > MOST_CELLS_FILLED_BY_CHANCE)
+                marked &= (stored == self.fill) & (cells > MOST_CELLS_FILLED_BY_CHANCE)
             masks.append(marked)
-        if stored.dtype.kind == "f" and stored.shape[1] > 1 and fill is not None:
+        if stored.dtype.kind == "f" and stored.shape[1] > 1:
             masks += self._unwritten_ends(stored, rows)
         masks += [stored == mark for mark in self.packing.missing if not np.isnan(mark)]
         return stored, np.logical_or.reduce(masks) if masks else None
@@ -110,12 +120,12 @@ class ArrayReader:
         """A mask of the rows that a writer left at the fill value in a chunk that it began, if any."""
         starts = self._chunk_starts(rows, 0)
         stops = np.append(starts[1:], len(stored))
-        blank_end = (stored[stops - 1] == self.array.fill_value).all(axis=1)
+        blank_end = (stored[stops - 1] == self.fill).all(axis=1)
         if not blank_end.any():
             return []
         mask = np.zeros(stored.shape, bool)
         for top, bottom in zip(starts[blank_end], stops[blank_end], strict=True):
-            written = np.flatnonzero((stored[top:bottom] != self.array.fill_value).any(axis=1))
+            written = np.flatnonzero((stored[top:bottom] != self.fill).any(axis=1))
             first = top + (written[-1] + 1 if len(written) else 0)
             # A whole chunk of the fill value that is stored all the same was written on purpose.
             whole = first == top and (rows.start + top) % self.chunk_rows == 0
@@ -123,7 +133,7 @@ class ArrayReader:
         return [mask]
 
     def _is_marker(self, values: np.ndarray) -> np.ndarray:
-        return np.isnan(values) if values.dtype.kind == "f" else values == self.marker
+        return np.isnan(values) if values.dtype.kind == "f" else values == self.marked.fill_value
 
     def _chunk_starts(self, span: slice, axis: int) -> np.ndarray:
         """Where each chunk begins within a span of rows or columns."""

@@ -80,6 +80,18 @@ def test_stored_zeros_and_values_equal_to_the_marker_are_data(path, rows, read):
     assert_array_equal(read(zarr.create_array({}, data=values)), values)
 
 
+@pytest.mark.parametrize("fill", [None, 254])
+def test_any_fill_value_leaves_stored_integers_alone(fill, path, read):
+    values = np.arange(600).reshape(200, 3).astype("u1") - np.uint8(2)
+    zarr.create_array(path, data=values, fill_value=fill, zarr_format=2)
+    assert_array_equal(read(path), values)
+
+
+def test_a_fill_value_that_is_a_sentinel_is_missing_wherever_it_stands(path, read):
+    zarr.create_array(path, data=np.float32([1, -9999.9, 3]), fill_value=-9999.9)
+    assert_array_equal(read(path), [[1], [np.nan], [3]])
+
+
 def test_a_store_that_a_worker_cannot_see_is_not_read_as_missing(path, rows):
     zarr.create_array(path, data=rows)
     (block,) = open_source(path).blocks(1000)
