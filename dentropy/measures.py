@@ -192,7 +192,9 @@ def mutual_information(x: Any, y: Any = None, *, given: Any = None, **options: A
 
 
 def total_correlation(data: Any, **options: Any) -> Result:
-    """Estimate the sum of the columns' entropies less their joint entropy. Options are those of :func:`entropy`.
+    """Estimate the sum of the columns' entropies less their joint entropy.
+
+    Options are those of :func:`entropy`.
 
     Examples
     --------

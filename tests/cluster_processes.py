@@ -14,12 +14,12 @@ WORKER_ENVIRONMENT = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
 class Cluster:
-    """A scheduler, its single-threaded workers and a client. Workers have no nanny, so a death shows."""
+    """A scheduler, its single-threaded workers and a client. Without a nanny, a killed worker stays dead."""
 
-    def __init__(self, workers=2, memory_limit="4GiB"):
-        self._folder = tempfile.TemporaryDirectory()
+    def __init__(self, workers=2, memory_limit="4GiB", nanny=False):
+        self._folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         self.scheduler_file = Path(self._folder.name) / "scheduler.json"
-        self._memory_limit = memory_limit
+        self._options = ["--nthreads", "1", "--nanny" if nanny else "--no-nanny", "--memory-limit", memory_limit]
         self.workers = []
         self._scheduler = self._start("scheduler", "--port", "0")
         try:
@@ -62,9 +62,8 @@ class Cluster:
             )
 
     def add_worker(self, environment=None):
-        options = ["--nthreads", "1", "--no-nanny", "--memory-limit", self._memory_limit]
         folder = ["--local-directory", self._folder.name]
-        self.workers.append(self._start("worker", *options, *folder, environment=environment))
+        self.workers.append(self._start("worker", *self._options, *folder, environment=environment))
         return self.workers[-1]
 
     def log(self):

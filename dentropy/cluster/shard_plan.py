@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from dask.task_spec import TaskRef
 
-from dentropy.cluster.checkpoint import Checkpoint
+from dentropy.cluster.checkpoint import Checkpoint, Ledger
 from dentropy.cluster.graph import Graph
 from dentropy.cluster.inputs import Inputs
-from dentropy.cluster.runner import Runner, task_threads
+from dentropy.cluster.runner import Runner, Watch, task_threads
 from dentropy.cluster.shuffle import shuffle, unpack
 from dentropy.pipeline.finish import finish
 from dentropy.pipeline.job import Job
@@ -23,9 +23,17 @@ from dentropy.sources import load
 
 
 def run_shards(job: Job, inputs: Inputs, runner: Runner, checkpoint: Checkpoint | None) -> Result:
-    ledger = checkpoint.ledger("shards", Tally.merge) if checkpoint else None
-    wanted = [shard for shard in range(job.shards()) if not (ledger and shard in ledger.done)]
     graph = Graph()
+    ledger = checkpoint.ledger("shards", Tally.merge) if checkpoint else None
+    result, watch = add_plan(graph, job, inputs, runner, ledger)
+    return runner.run(graph, [result], "Searching", watch)[0]
+
+
+def add_plan(
+    graph: Graph, job: Job, inputs: Inputs, runner: Runner, ledger: Ledger | None
+) -> tuple[TaskRef, Watch]:
+    """The task that gives the result, leaving out shards that are done, and how to record the others."""
+    wanted = [shard for shard in range(job.shards()) if not (ledger and shard in ledger.done)]
     shared = graph.share(job)
     tallies = add_searches(graph, job, shared, inputs, runner, wanted) if wanted else []
     watch = {
@@ -33,9 +41,7 @@ def run_shards(job: Job, inputs: Inputs, runner: Runner, checkpoint: Checkpoint 
     }
     if ledger and ledger.value:
         tallies.append(graph.share(ledger.value))
-    return runner.run(
-        graph, [graph.add(finish, shared, graph.reduce(Tally.merge, tallies))], "Searching", watch
-    )[0]
+    return graph.add(finish, shared, graph.reduce(Tally.merge, tallies)), watch
 
 
 def add_searches(

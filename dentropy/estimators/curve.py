@@ -28,6 +28,9 @@ class Curve:
     normal_reference: bool
     #: Nats of structure that the map is known to have left; see ``Map.misfit``.
     misfit: float = 0.0
+    #: See ``Map.doubt`` and ``Map.fit_noise``.
+    doubt: float = 0.0
+    fit_noise: float = 0.0
 
     @property
     def per_k(self) -> np.ndarray:

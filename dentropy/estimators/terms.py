@@ -39,8 +39,3 @@ def row_terms(
     if not normal_reference:
         terms[:, -1] = 0
     return terms
-
-
-def model_terms(points: np.ndarray, log_jacobian: np.ndarray, normal_reference: bool) -> np.ndarray:
-    """The last column of :func:`row_terms` alone, which needs no search."""
-    return row_terms(np.empty((len(points), 0)), points, log_jacobian, np.empty(0), normal_reference)

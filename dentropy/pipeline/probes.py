@@ -7,13 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from dentropy.estimators.sums import Sums
-from dentropy.estimators.terms import model_terms
 from dentropy.estimators.weights import uniform_weights
 from dentropy.neighbors import merge_nearest
 from dentropy.pipeline.forest import Forest, map_rows
 from dentropy.pipeline.job import Job
 from dentropy.pipeline.rows import Rows
-from dentropy.pipeline.scoring import Scorer
+from dentropy.pipeline.scoring import Scorer, model_terms
 from dentropy.pipeline.tally import Tally, TermTally, merge_optional
 from dentropy.pipeline.weighing import curve_of, weigh
 from dentropy.result import Result
@@ -24,8 +23,6 @@ MIN_PROBES = 1000
 _PILOT_PROBES = 2000
 #: More probes than the measured spread asks for, since that spread is itself uncertain.
 _MARGIN = 1.2
-#: Covers the float32 rounding of a radius.
-_RADIUS_SLACK = 1 + 1e-3
 
 
 @dataclass(frozen=True)
@@ -74,7 +71,6 @@ def make_probes(job: Job, rows: Rows, threads: Threads) -> Probes:
         np.full(count, np.inf)
         if term.side
         else Forest(points, threads).nearest(points, int(job.ranks[-1]), np.arange(count))[:, -1]
-        * _RADIUS_SLACK
         for term, points in zip(job.request.terms, mapped, strict=True)
     )
     return Probes(rows.numbers, mapped, radii)
@@ -93,7 +89,7 @@ def scan_block(
             continue
         mapped = map_rows(job, index, rows, threads)
         if side == 0:
-            model = model_terms(mapped.points, mapped.log_jacobian, job.maps[index].normal_reference)
+            model = model_terms(job.maps[index], mapped)
             models[index] = Sums.of(model, job.request.options.alpha)
             combined += term.sign * model
         if side == term.side:
@@ -153,7 +149,7 @@ def count_needed(job: Job, samples: Sequence[Rows], rows: int) -> int:
         gradient = weigh(job, index, curve, sampling).gradient
         spread = gradient @ sampling @ gradient
         if job.request.options.weights == "adaptive":
-            # Adaptive weights will fit themselves to the probes: allow for a plain mean at least, k = 1 at most.
+            # These weights will adapt to the probes: allow for a plain mean at least, and k = 1 at most.
             even = uniform_weights(job.ranks)
             spread = np.clip(spread, even @ sampling @ even, sampling[0, 0])
         variance += spread * len(chosen.numbers)

@@ -59,6 +59,8 @@ def curve_of(job: Job, term: int, tally: TermTally) -> tuple[Curve, np.ndarray]:
         total_rows=cheap.count,
         normal_reference=chain.normal_reference,
         misfit=chain.misfit,
+        doubt=chain.doubt,
+        fit_noise=chain.fit_noise,
     )
     return curve, sampling[:-1, :-1]
 
