@@ -7,31 +7,34 @@ from functools import cached_property
 import numpy as np
 
 from dentropy.transforms.ica import fit_ica
-from dentropy.transforms.leftover import Leftover, leftover
+from dentropy.transforms.leftover import Leftover
 from dentropy.transforms.linear import standardize, whiten
-from dentropy.transforms.marginal import fit_marginal
+from dentropy.transforms.marginal import Marginal, fit_marginal
+from dentropy.transforms.order import causal_order
 from dentropy.transforms.radial import fit_radial
 from dentropy.transforms.step import Step, cost, first_half
-from dentropy.transforms.triangular import causal_order, fit_triangular
+from dentropy.transforms.triangular import fit_triangular
 
 #: The kinds of step that the search may use, beside scaling and whitening.
 STEP_KINDS = frozenset({"marginal", "radial", "ica", "triangular", "split"})
-_ROUNDS = 3
 #: The widest data for steps whose cost grows with the cube of the width, or faster.
 WIDEST = 64
+_ROUNDS = 3
 
 
 @dataclass(frozen=True)
 class Chain:
     """Some steps, and what they make of the sample."""
 
-    steps: tuple[Step, ...]
     columns: np.ndarray
+    steps: tuple[Step, ...] = ()
     log_jacobian: np.ndarray | float = 0.0
+    #: The chain without its last step.
+    before: "Chain | None" = None
 
     def then(self, step: Step) -> "Chain":
         columns, log_jacobian = step.apply(self.columns)
-        return Chain((*self.steps, step), columns, self.log_jacobian + log_jacobian)
+        return Chain(columns, (*self.steps, step), self.log_jacobian + log_jacobian, self)
 
     @property
     def parameters(self) -> float:
@@ -43,53 +46,86 @@ class Chain:
 
     @cached_property
     def leftover(self) -> Leftover:
-        return leftover(self.columns)
+        return Leftover(self.columns)
 
 
-def fit_chain(
-    columns: np.ndarray, rng: np.random.Generator, kinds: frozenset[str], bounds: np.ndarray | None = None
-) -> Chain:
-    """Take the best move, again and again, until the rows look normal or no move helps."""
-    d, rows = columns.shape
-    start = Chain((), columns)
-    best = start.then(standardize(columns))
-    # A gain that is small beside the sampling error of the estimate is not worth the time.
-    least_gain = 0.1 * (d / 2 / rows) ** 0.5 + 2 / rows
-    for _ in range(_ROUNDS):
-        before = best
-        for candidates in _moves(start, rng, kinds, bounds):
+class ChainSearch:
+    """Takes the best move, again and again, until the rows look normal or no move helps.
+
+    The cheap moves come first, and the search can pause after them.
+    """
+
+    def __init__(
+        self,
+        columns: np.ndarray,
+        rng: np.random.Generator,
+        kinds: frozenset[str],
+        bounds: np.ndarray | None = None,
+        share: float = 1.0,
+    ) -> None:
+        """``share`` is these rows' share of the sample."""
+        d, rows = columns.shape
+        self._rng, self._kinds, self._bounds = rng, kinds, bounds
+        self._start = Chain(columns)
+        self.best = self._start.then(standardize(columns))
+        # A gain that is small beside the sampling error of the estimate is not worth the time.
+        self.least_gain = 0.1 * (d / 2 / rows * share) ** 0.5 + 2 / rows
+        self._marginal = fit_marginal(columns, bounds)
+        self.settled = self._take(self._cheap_moves(self._start, self._marginal))
+
+    def finish(self) -> Chain:
+        start, marginal = self._start, self._marginal
+        for round_ in range(_ROUNDS):
+            if self.settled:
+                break
+            if round_:
+                marginal = fit_marginal(start.columns)
+                self.settled = self._take(self._cheap_moves(start, marginal))
+            self.settled = self.settled or self._take(self._costly_moves(start, marginal))
+            # A further round gains a fraction of what this one did.
+            if round_ and self.best.cost > start.cost - 6 * self.least_gain:
+                break
+            start = self.best
+        return self.best
+
+    def _take(self, groups: Iterator[list[Chain]]) -> bool:
+        """Keep the best of the candidates. Returns whether nothing is left to gain."""
+        for candidates in groups:
             for candidate in candidates:
-                if candidate.cost < best.cost - least_gain:
-                    best = candidate
-            if not best.leftover.significant:
-                return best
-        if best.cost > before.cost - 3 * least_gain:
-            break
-        start, bounds = best, None
-    return best
+                if candidate.cost < self.best.cost - self.least_gain:
+                    self.best = candidate
+            if not self.best.leftover.significant:
+                return True
+        return False
+
+    def _cheap_moves(self, start: Chain, marginal: Marginal) -> Iterator[list[Chain]]:
+        d, rows = start.columns.shape
+        bent = "marginal" in self._kinds and not all(table.straight for table in marginal.tables)
+        bases = [start, start.then(marginal)] if bent else [start]
+        whitened = [base.then(whiten(base.columns, self._rng)) for base in bases if 1 < d < rows - 2]
+        yield whitened[:1] + bases[1:] + whitened[1:]
+        if "radial" in self._kinds and has_rows_for_structure(d, rows):
+            yield [base.then(fit_radial(base.columns)) for base in bases]
+
+    def _costly_moves(self, start: Chain, marginal: Marginal) -> Iterator[list[Chain]]:
+        d, rows = start.columns.shape
+        if d > WIDEST or not has_rows_for_structure(d, rows):
+            return
+        last = start.steps[-1] if start.steps else None
+        if "ica" in self._kinds and all(step.name != "ica" for step in start.steps[-2:]):
+            turned = start.then(fit_ica(start.columns))
+            yield [turned.then(fit_marginal(turned.columns))]
+        if "triangular" in self._kinds:
+            if isinstance(last, Marginal) and start.before is not None and start.before.steps:
+                # The triangular step holds a marginal one, and sums may be simpler before it.
+                start, marginal = start.before, last
+            given, learned = np.arange(d), causal_order(marginal.apply(first_half(start.columns))[0])
+            # The order in which columns are stored often means something; after a rotation it does not.
+            orders = [learned] if start.steps else [given] + [learned] * bool((learned != given).any())
+            for order in orders:
+                yield [start.then(fit_triangular(start.columns, marginal, order))]
 
 
-def _moves(
-    start: Chain, rng: np.random.Generator, kinds: frozenset[str], bounds: np.ndarray | None
-) -> Iterator[list[Chain]]:
-    """Groups of ways to go on from ``start``, the cheapest first."""
-    d, rows = start.columns.shape
-    marginal = fit_marginal(start.columns, bounds)
-    bases = [start, start.then(marginal)] if "marginal" in kinds else [start]
-    whitened = [base.then(whiten(base.columns, rng)) for base in bases if d > 1 and rows > d + 2]
-    yield whitened[:1] + bases[1:] + whitened[1:]
-    if d == 1 or rows < 10 * d + 100:
-        return
-    if "radial" in kinds:
-        yield [base.then(fit_radial(base.columns)) for base in bases]
-    if d > WIDEST:
-        return
-    if "ica" in kinds:
-        turned = start.then(fit_ica(start.columns))
-        yield [turned.then(fit_marginal(turned.columns))]
-    if "triangular" in kinds:
-        given = np.arange(d)
-        yield [start.then(fit_triangular(start.columns, marginal, given))]
-        order = causal_order(marginal.apply(first_half(start.columns))[0])
-        if (order != given).any():
-            yield [start.then(fit_triangular(start.columns, marginal, order))]
+def has_rows_for_structure(d: int, rows: int) -> bool:
+    """Whether there are rows enough to learn more than marginals and a covariance."""
+    return d > 1 and rows >= 10 * d + 100

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from dentropy.transforms.linear import Linear, decorrelate
-from dentropy.transforms.score import estimate_score
-from dentropy.transforms.step import first_half
+from dentropy.transforms.score import estimate_score, is_sharp
+from dentropy.transforms.step import EDGE_DOUBT, first_half
 
 _ROTATIONS = 40
 _NEWTON_STEPS = 12
@@ -15,17 +15,28 @@ _ROTATION_ROWS = 400
 
 
 def fit_ica(columns: np.ndarray) -> Linear:
-    fitted = first_half(columns)
-    d = len(fitted)
-    whitening = decorrelate(fitted)
-    white = whitening.apply(fitted)[0]
-    unmixing = _rotate(np.clip(white[:, : _ROTATION_ROWS * d], -8, 8))
+    d = len(columns)
+    whitening = decorrelate(first_half(columns))
+    white = whitening.apply(columns)[0]
+    fitted = first_half(white)
+    unmixing = _refine(_rotate(fitted[:, : _ROTATION_ROWS * d].clip(-8, 8)), fitted)
+    sharp = np.mean([is_sharp(source) for source in unmixing @ fitted])
+    if sharp > 0.5:
+        # A blurred edge costs more than fitting on every row flatters.
+        unmixing = _refine(unmixing, white)
+    parameters = d * (d - 1)
+    return replace(
+        whitening.then("ica", unmixing), parameters=parameters, doubt=EDGE_DOUBT * sharp * parameters / 2
+    )
+
+
+def _refine(unmixing: np.ndarray, white: np.ndarray) -> np.ndarray:
     for _ in range(_NEWTON_STEPS):
         change, gain = _newton_step(unmixing @ white)
-        unmixing += change @ unmixing
-        if gain < d * d / 8:
+        unmixing = unmixing + change @ unmixing
+        if gain < len(white) ** 2 / 8:
             break
-    return replace(whitening.then("ica", unmixing), parameters=d * (d - 1))
+    return unmixing
 
 
 def _rotate(white: np.ndarray) -> np.ndarray:

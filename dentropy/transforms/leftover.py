@@ -1,7 +1,12 @@
-"""How far rows still are from N(0, I), judged by their moments up to the fourth."""
+"""How far rows still are from N(0, I), judged by their moments up to the fourth.
+
+To second order the divergence is half the sum of the squared means of the Hermite polynomials. Those of
+degree 4 in four different columns are left out: they cost most and are rarely alone.
+"""
 
 import math
-from typing import NamedTuple
+from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -10,51 +15,70 @@ _GROUP = 24
 #: Clipping here changes no moment of normal rows by much, and keeps one far row from deciding.
 _CLIP = 4.5
 _MOST_ROWS = 20_000
+#: Standard deviations by which the divergence must beat chance.
+_EVIDENCE = 2.5
 
 
-class Leftover(NamedTuple):
-    """An unbiased estimate of part of the divergence from N(0, I), in nats, and its noise on normal rows."""
+class Leftover:
+    def __init__(self, columns: np.ndarray) -> None:
+        clipped = columns[:, :_MOST_ROWS].clip(-_CLIP, _CLIP).astype(np.float32)
+        self._rows = clipped.shape[1]
+        self._groups = np.array_split(clipped, math.ceil(len(columns) / _GROUP))
 
-    nats: float
-    noise: float
+    @cached_property
+    def _in_pairs(self) -> tuple[float, float]:
+        return self._divergence([_pair_terms(group) for group in self._groups])
+
+    @cached_property
+    def _in_triples(self) -> tuple[float, float]:
+        return self._divergence([_triple_terms(group) for group in self._groups])
+
+    def _divergence(self, terms: list[tuple[float, int]]) -> tuple[float, float]:
+        """The estimate, and its standard deviation on normal rows."""
+        total, count = np.sum(terms, axis=0)
+        return total / (2 * self._rows * (self._rows - 1)), math.sqrt(count / 2) / self._rows
 
     @property
     def significant(self) -> bool:
-        return self.nats > 2.5 * self.noise
+        return any(nats > _EVIDENCE * noise for nats, noise in self._both())
+
+    @property
+    def nats(self) -> float:
+        """The divergence that is clear of the noise."""
+        return float(sum(max(nats - noise, 0) for nats, noise in self._both()))
+
+    def _both(self) -> Iterator[tuple[float, float]]:
+        """The cheap part first, since it often settles the matter."""
+        yield self._in_pairs
+        yield self._in_triples
 
 
-def leftover(columns: np.ndarray) -> Leftover:
-    """Half the sum of the squared means of Hermite polynomials: the divergence, to second order."""
-    clipped = np.clip(columns[:, :_MOST_ROWS], -_CLIP, _CLIP)
-    groups = np.array_split(clipped, math.ceil(len(columns) / _GROUP))
-    squared_means = np.concatenate([part for group in groups for part in _squared_means(group)])
-    return Leftover(float(squared_means.sum()) / 2, math.sqrt(len(squared_means) / 2) / clipped.shape[1])
-
-
-def _squared_means(y: np.ndarray) -> list[np.ndarray]:
-    """For the polynomials of degree 2 and 3, and those of degree 4 in at most three columns."""
-    d, rows = y.shape
+def _pair_terms(y: np.ndarray) -> tuple[float, int]:
+    """Over the polynomials in one or two columns, the sum of products of different rows; and their number."""
+    d = len(y)
     square = y * y
     second = (square - 1) / math.sqrt(2)
     third = y * (square - 3) / math.sqrt(6)
     fourth = (square * (square - 6) + 3) / math.sqrt(24)
+    total = sum(float((h.sum(1) ** 2).sum() - np.vdot(h, h)) for h in (y, second, third, fourth))
+    for left, right, share in ((y, y, 0.5), (second, second, 0.5), (second, y, 1), (third, y, 1)):
+        sums = (left @ right.T) ** 2 - (left * left) @ (right * right).T
+        total += share * float(sums.sum(where=~np.eye(d, dtype=bool)))
+    return total, 4 * d + 3 * d * (d - 1)
 
-    def pairs(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        # Leaving out each row's product with itself removes the bias of a squared mean.
-        return ((left @ right.T) ** 2 - (left * left) @ (right * right).T) / (rows * (rows - 1))
 
-    above, apart = np.triu(np.ones((d, d), bool), 1), ~np.eye(d, dtype=bool)
-    found = [pairs(np.vstack([y, second, third, fourth]), np.ones((1, rows))).ravel()]
-    found += [
-        pairs(y, y)[above],
-        pairs(second, second)[above],
-        pairs(second, y)[apart],
-        pairs(third, y)[apart],
-    ]
-    both = np.vstack([y, second])
-    both_squared = both * both
+def _triple_terms(y: np.ndarray) -> tuple[float, int]:
+    """The same over y_i y_j y_k and y_i y_j (y_k² - 1)."""
+    d = len(y)
+    second = (y * y - 1) / math.sqrt(2)
+    both, total = np.vstack([y, second]), 0.0
     for i in range(d - 1):
-        products = y[i] * y[i + 1 :]
-        triples = ((products @ both.T) ** 2 - (products * products) @ both_squared.T) / (rows * (rows - 1))
-        found += [triples[:, :d][above[i + 1 :]], triples[:, d:][apart[i + 1 :] & apart[i]]]
-    return found
+        squares = ((y[i] * y[i + 1 :]) @ both.T).reshape(-1, 2, d) ** 2
+        squares[:, :, i] = squares[np.arange(d - 1 - i), :, np.arange(i + 1, d)] = 0
+        total += float(squares[:, 0].sum() / 3 + squares[:, 1].sum())
+    # Each row's products with itself, from the elementary symmetric polynomials of its squares.
+    own = y * y
+    first = own.sum(0)
+    others = first - own
+    without = (np.einsum("ij,ij->j", own, others) / 2) - own * others
+    return total - float(np.vdot(own / 3 + second * second, without)), 4 * math.comb(d, 3)

@@ -1,6 +1,6 @@
 """Affine steps: scaling and whitening."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -21,6 +21,7 @@ class Linear:
     matrix: np.ndarray | None = None
     log_determinant: float = 0.0
     parameters: float = 0.0
+    doubt: float = 0.0
 
     def apply(self, columns: np.ndarray) -> tuple[np.ndarray, float]:
         scaled = (columns - self.centre[:, None]) / self.scale[:, None]
@@ -89,4 +90,4 @@ def whiten(columns: np.ndarray, rng: np.random.Generator) -> Linear:
     size = np.sqrt((d * rows - diagonal.sum()) / ((noise**2).sum() + shift @ shift))
     factor = (size * noise + np.diag(np.sqrt(diagonal))) / np.sqrt(rows)
     step = decorrelate(columns).then("whiten", factor, np.linalg.solve(factor, size * shift) / np.sqrt(rows))
-    return Linear(**vars(step) | {"parameters": step.parameters * rows / max(rows - d - 2, 1)})
+    return replace(step, parameters=step.parameters * rows / max(rows - d - 2, 1))

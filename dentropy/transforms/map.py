@@ -1,7 +1,7 @@
 """An invertible map of rows: a chain of steps, perhaps a split into parts, and a chain for each part."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +29,12 @@ class Map:
     normal_reference: bool
     mixture: Mixture | None = None
     branches: Sequence[Sequence[Step]] = ()
+    #: The log of each part's share of the rows, which the map's own density needs.
+    log_shares: np.ndarray = field(default_factory=lambda: np.zeros(1))
+    #: Nats of fine structure, too fine for moments to show, that the steps may have left.
+    doubt: float = 0.0
+    #: Nats of the fit's own noise that the neighbours see and remove, and ``correction`` does not.
+    fit_noise: float = 0.0
     #: Nats by which the moments of the mapped sample are known to be off N(0, I).
     misfit: float = 0.0
     #: Nats to add to every estimate, for the fit's own noise where the neighbours cannot see it.
@@ -81,6 +87,6 @@ def run_steps(steps: Sequence[Step], columns: np.ndarray) -> tuple[np.ndarray, n
     return columns, total
 
 
-def scaling_map(centre: np.ndarray, scale: np.ndarray, bounds: np.ndarray | None = None) -> Map:
+def scaling_map(centre: np.ndarray, scale: np.ndarray) -> Map:
     """The map that only shifts and scales each column."""
     return Map([Linear("standardize", centre, scale)], normal_reference=False)

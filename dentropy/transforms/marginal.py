@@ -21,6 +21,10 @@ class Marginal:
     def parameters(self) -> float:
         return sum(table.parameters for table in self.tables)
 
+    @property
+    def doubt(self) -> float:
+        return sum(table.doubt for table in self.tables)
+
     def apply(self, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         mapped, log_jacobian = np.empty(columns.shape), np.zeros(columns.shape[1])
         for j, table in enumerate(self.tables):

@@ -5,13 +5,19 @@ mixture, and the parts have no hard edge where components overlap.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from dentropy.transforms.linear import Linear, robust_scaling
 from dentropy.transforms.step import cost, first_half
 
-_MOST_PARTS = 10
+#: The mean log chance of a row's part, above which the components hardly overlap.
+DISTINCT = -0.12
+#: Components at the start of the search, and of a second one if those were too few.
+_MOST_PARTS = (9, 24)
+#: Nats behind the best stage at which pruning stops.
+_HOPELESS = 0.1
 #: EM steps from the start, after each component is removed, and for the mixture that is chosen.
 _FIRST_STEPS, _PRUNING_STEPS, _LAST_STEPS = 6, 2, 25
 #: Rows that find the components, for each column; the last steps use all.
@@ -29,15 +35,17 @@ class Mixture:
     offsets: np.ndarray
 
     @property
+    def parts(self) -> int:
+        return len(self.offsets)
+
+    @property
     def parameters(self) -> float:
         d = self.whiteners.shape[1]
-        return len(self.offsets) * (d + 1) * (d + 2) / 2
+        return self.parts * (d + 1) * (d + 2) / 2
 
     def posterior(self, design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each component's share (parts, n) of each row, and the rows' log-likelihood."""
-        white = (self.whiteners.reshape(-1, len(design)) @ design).reshape(
-            len(self.offsets), -1, design.shape[1]
-        )
+        white = (self.whiteners.reshape(-1, len(design)) @ design).reshape(self.parts, -1, design.shape[1])
         joint = self.offsets[:, None] - np.einsum("kij,kij->kj", white, white) / 2
         top = joint.max(0)
         shares = np.exp(np.maximum(joint - top, -50))
@@ -60,32 +68,56 @@ def _design(scaling: Linear, columns: np.ndarray) -> np.ndarray:
     return np.vstack([np.clip(scaling.apply(columns)[0], -_CLIP, _CLIP), np.ones(columns.shape[1])])
 
 
-def fit_mixture(columns: np.ndarray, smallest_share: float, rng: np.random.Generator) -> Mixture | None:
-    """Start from too many components, remove the least useful one at a time, and keep the best stage."""
-    d, rows = columns.shape
-    most = min(_MOST_PARTS, int(0.7 / smallest_share))
-    if most < 2:
-        return None
-    scaling = robust_scaling(columns)
-    searched = columns[:, : 2 * max(_SEARCH_ROWS * d, 1500)]
-    design = _design(scaling, first_half(searched))
-    shares, steps, stages = _seed_shares(design, most, rng), _FIRST_STEPS, []
+def fit_mixtures(columns: np.ndarray, smallest_share: float, rng: np.random.Generator) -> list[Mixture]:
+    """The mixture that fits best and, if its components overlap, the best one whose components do not."""
+    d = len(columns)
+    scaling, stages = robust_scaling(columns), []
+    searched = columns[:, : 2 * max(_SEARCH_ROWS * d, 1000)]
+    for most in _MOST_PARTS:
+        count = min(most, int(0.7 / smallest_share))
+        stages += _prune(scaling, searched, count, smallest_share, rng)
+        stages.sort(key=lambda stage: stage.cost)
+        # More components are tried only if nearly all of these were distinct and of use.
+        if not stages or count < most or stages[0].mixture.parts < most - 3 or not stages[0].distinct:
+            break
+    chosen = (
+        stages[:1] if not stages or stages[0].distinct else [stages[0], *(s for s in stages if s.distinct)]
+    )
+    design, found = _design(scaling, first_half(columns)), []
+    for stage in chosen[:2]:
+        mixture, shares = _em(scaling, design, stage.mixture.posterior(design)[0], _LAST_STEPS)
+        found.append(mixture if shares.mean(1).min() >= smallest_share else stage.mixture)
+    return found
+
+
+class _Stage(NamedTuple):
+    mixture: Mixture
+    cost: float
+    distinct: bool
+
+
+def _prune(
+    scaling: Linear, columns: np.ndarray, count: int, smallest_share: float, rng: np.random.Generator
+) -> list[_Stage]:
+    """Start from too many components, and remove the least useful one at a time."""
+    if count < 2:
+        return []
+    whole = _design(scaling, columns)
+    design = first_half(whole).copy()
+    shares, steps, stages = _seed_shares(design, count, rng), _FIRST_STEPS, []
     while len(shares) > 1:
         mixture, shares = _em(scaling, design, shares, steps)
-        weights = shares.mean(1)
+        usefulness = weights = shares.mean(1)
         if weights.min() >= smallest_share:
-            stages.append(mixture)
+            # The price of the parameters is above the usual, since each part is also fitted afresh.
+            loss = mixture.parameters / whole.shape[1] - mixture.posterior(whole)[1].mean()
+            stages.append(_Stage(mixture, loss, (shares * np.log(shares)).sum(0).mean() > DISTINCT))
+            if loss > min(stage.cost for stage in stages) + _HOPELESS and any(s.distinct for s in stages):
+                break
             usefulness = np.log1p(-weights) - np.log(np.maximum(1 - shares, 1e-20)).mean(1)
-        else:
-            usefulness = weights
         shares = np.delete(shares, usefulness.argmin(), axis=0)
         shares, steps = shares / shares.sum(0), _PRUNING_STEPS
-    if not stages:
-        return None
-    best = min(stages, key=lambda stage: stage.cost(searched) + stage.parameters / searched.shape[1] / 2)
-    design = _design(scaling, first_half(columns))
-    mixture, shares = _em(scaling, design, best.posterior(design)[0], _LAST_STEPS)
-    return mixture if shares.mean(1).min() >= smallest_share else best
+    return stages
 
 
 def _seed_shares(design: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:

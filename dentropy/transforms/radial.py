@@ -1,13 +1,13 @@
 """Elliptical laws to N(0, I): fit the ellipse, then give the radius the law of a normal row's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
 from dentropy.transforms.linear import Linear, decorrelate
-from dentropy.transforms.score import estimate_score
-from dentropy.transforms.step import first_half, middle_half
+from dentropy.transforms.score import estimate_score, is_sharp
+from dentropy.transforms.step import EDGE_DOUBT, first_half, middle_half
 from dentropy.transforms.table import Table, fit_table
 
 _SCORING_STEPS = 12
@@ -26,6 +26,10 @@ class Radial:
     def parameters(self) -> float:
         return self.ellipse.parameters + self.inward.parameters
 
+    @property
+    def doubt(self) -> float:
+        return self.ellipse.doubt + self.inward.doubt
+
     def apply(self, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         round_columns, log_determinant = self.ellipse.apply(columns)
         before = _log_radius(round_columns)
@@ -38,7 +42,11 @@ class Radial:
 
 def fit_radial(columns: np.ndarray) -> Radial:
     d = len(columns)
-    ellipse = _fit_ellipse(first_half(columns))
+    fitted = first_half(columns)
+    ellipse = _fit_ellipse(fitted, decorrelate(fitted))
+    if is_sharp(_log_radius(ellipse.apply(fitted)[0])):
+        # A blurred edge costs more than fitting on every row flatters.
+        ellipse = replace(_fit_ellipse(columns, ellipse), doubt=EDGE_DOUBT * ellipse.parameters / 2)
     inward = fit_table(_log_radius(ellipse.apply(middle_half(columns))[0]))
     tail = special.ndtr(-abs(_Z))
     squares = 2 * np.where(_Z < 0, special.gammaincinv(d / 2, tail), special.gammainccinv(d / 2, tail))
@@ -49,10 +57,9 @@ def _log_radius(columns: np.ndarray) -> np.ndarray:
     return np.log(np.einsum("ij,ij->j", columns, columns) + 1e-200) / 2
 
 
-def _fit_ellipse(columns: np.ndarray) -> Linear:
+def _fit_ellipse(columns: np.ndarray, ellipse: Linear) -> Linear:
     """Centre and shape by Fisher scoring, with the radius's own score."""
-    d, rows = columns.shape
-    ellipse = decorrelate(columns)
+    d = len(columns)
     for _ in range(_SCORING_STEPS):
         y = ellipse.apply(columns)[0]
         log_radius = _log_radius(y)

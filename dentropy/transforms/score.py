@@ -10,6 +10,8 @@ from scipy import special
 from dentropy.transforms.table import locate
 
 _BINS = 12
+#: Fisher information times variance: 1 for a normal law, 2 for Laplace's, and without limit at an edge.
+_SHARP_INFORMATION = 4.0
 
 
 def estimate_score(values: np.ndarray, fewest: int) -> np.ndarray:
@@ -24,3 +26,10 @@ def estimate_score(values: np.ndarray, fewest: int) -> np.ndarray:
     middles = np.concatenate([[0], (ranks[1:] + ranks[:-1]) // 2, [rows - 1]])
     steps = -np.diff(density) / np.maximum(np.diff(middles), 1)
     return steps[locate(ordered[middles], np.ascontiguousarray(values))]
+
+
+def is_sharp(values: np.ndarray) -> bool:
+    """Whether the law has a hard edge: its score then places it several times better than its mean does."""
+    score = estimate_score(values, max(len(values) // 100, 20))
+    low, high = np.sort(values)[[len(values) // 6, -1 - len(values) // 6]]
+    return bool(score @ score / len(score) * ((high - low) / 2) ** 2 > _SHARP_INFORMATION)

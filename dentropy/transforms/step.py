@@ -14,6 +14,8 @@ import numpy as np
 _FEWEST_FITTED = 50
 #: The share of a fit's expected loss on fresh rows that it must win back before it is kept.
 _PRICE = 0.4
+#: The doubt for each parameter that places a hard edge, where an error costs in proportion, not squared.
+EDGE_DOUBT = 2.0
 
 
 class Step(Protocol):
@@ -24,6 +26,13 @@ class Step(Protocol):
 
     @property
     def parameters(self) -> float: ...
+
+    @property
+    def doubt(self) -> float:
+        """Nats of fine structure that the step may have left, times the number of rows.
+
+        A curve fitted as finely as the rows allow misses about as much as its parameters cost.
+        """
 
     def apply(self, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray | float]:
         """The mapped columns (d, n), and each row's log-Jacobian."""

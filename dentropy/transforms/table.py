@@ -60,6 +60,15 @@ class Table:
         distinct = np.append(True, x[1:] > x[:-1])
         self.x, self.y, self.parameters = x[distinct], y[distinct], parameters
 
+    @property
+    def straight(self) -> bool:
+        return len(self.x) == 2
+
+    @property
+    def doubt(self) -> float:
+        """See ``Step.doubt``."""
+        return 0.0 if self.straight else self.parameters / 3
+
     def __call__(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The function and the logarithm of its slope."""
         return _evaluate(self.x, self.y, np.ascontiguousarray(values))
