@@ -5,12 +5,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numba
+import numba.extending
 
 # Kernels allocate nothing, so they need none of numba's reference counting.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _SHARED = ("distances", "jit", "lanes", "layout", "nearest", "networks")
 _FINGERPRINT = zlib.crc32(b"".join(Path(__file__).with_stem(name).read_bytes() for name in _SHARED))
+
+#: Turns a generator of LLVM code into a function, whose callers pass all but its first argument.
+intrinsic: Callable[[Callable], Callable] = numba.extending.intrinsic
 
 
 def kernel(function: Callable) -> Callable:
@@ -22,4 +25,9 @@ def kernel(function: Callable) -> Callable:
 
 def step(function: Callable) -> Callable:
     """Compile a function that only kernels call."""
-    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return numba.njit(forceinline=True, **_OPTIONS | {"no_cpython_wrapper": True})(function)
+
+
+def cache_folder() -> Path:
+    """Where numba keeps this package's compiled code."""
+    return Path(str(numba.njit(cache=True)(cache_folder).stats.cache_path))

@@ -12,7 +12,9 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from dentropy.neighbors.jit import intrinsic
 
 LANES = 32
 ALL_LANES = (1 << LANES) - 1

@@ -9,8 +9,8 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
+from dentropy.neighbors.jit import intrinsic
 from dentropy.neighbors.lanes import Vector, address, shuffle, spread
 
 TILE = 8

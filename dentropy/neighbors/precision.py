@@ -31,19 +31,28 @@ class Frame(NamedTuple):
 
     @classmethod
     def fastest(cls, points: np.ndarray) -> "Frame":
-        """Float32 with the bulk of the points near 1, unless most rows would need float64 anyway."""
+        """Float32, unless most rows would need float64 anyway."""
         n, d = points.shape
-        # In few columns, neighbours are too close. In many, it takes many rows to average out the sums' error.
+        # In few columns neighbours are too close. In many, the sums' error takes many rows to average out.
         if d <= 2 or 100 * n <= d * d:
             return cls.double(d)
-        sample = points[:: -(-n // _SAMPLE_ROWS)]
+        return cls.single(points)
+
+    @classmethod
+    def single(cls, points: np.ndarray) -> "Frame":
+        """Float32, with the bulk of the points near 1 whatever the outliers do."""
+        sample = points[:: -(-len(points) // _SAMPLE_ROWS)]
         centre = np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
         offsets = np.sort(np.abs(sample - centre).max(axis=1))
         size = offsets[len(sample) // 2] or offsets[-1]
         return cls(np.dtype(np.float32), centre, 2.0 ** -math.frexp(size)[1], _REACH)
 
+    def place(self, rows: np.ndarray) -> np.ndarray:
+        """The rows' coordinates, not yet rounded to ``dtype``."""
+        return np.clip((rows - self.centre) * self.scale, -self.reach, self.reach)
+
     def widen(self, limits: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-        """Squared radii in this frame that lose no neighbour to rounding, here or where they were measured."""
+        """Squared radii in this frame that lose no neighbour to rounding, here or in their own making."""
         precision = np.finfo(self.dtype)
         radii = np.sqrt(limits) * (1.01 * self.scale) + 2 * precision.eps * np.sqrt(sizes)
         return np.minimum(radii, math.sqrt(precision.max) / 2) ** 2 + precision.tiny

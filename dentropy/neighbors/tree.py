@@ -39,7 +39,7 @@ class Tree:
 
     def batches(self) -> list[slice]:
         """Pieces of work for `search_own` that cover every point once. They depend on n and d alone."""
-        return batches(*self._points.shape, multiple=LANES)
+        return batches(len(self._points), self._points.shape[1], LANES)
 
     def search_own(self, batch: slice, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A batch's positions among the points (m,), and its distances to the others (m, len(ranks))."""
