@@ -3,7 +3,6 @@
 from dentropy.checks.cleaning import Cleaning
 from dentropy.checks.diagnosis import check_shape, diagnose, thinning_lag
 from dentropy.checks.dimension import check_curve
-from dentropy.checks.repeats import shards_per_row
 from dentropy.checks.rounding import find_steps
 from dentropy.checks.survey import Survey, SurveyPlan
 
@@ -15,6 +14,5 @@ __all__ = [
     "check_shape",
     "diagnose",
     "find_steps",
-    "shards_per_row",
     "thinning_lag",
 ]

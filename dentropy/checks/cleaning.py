@@ -49,13 +49,17 @@ class Cleaning:
         """Nats to add to the entropy of these columns, for what `spread` added."""
         return self.spreader.correction(list(positions)) if self.spreader else 0.0
 
+    def doubt(self, positions: Sequence[int]) -> float:
+        """Nats to add in quadrature to that entropy's standard error, for what rounding hides."""
+        return self.spreader.doubt(list(positions)) if self.spreader else 0.0
+
     def notes(self) -> dict[str, Any]:
         """What is done to the data, as strict JSON."""
         cells = self.spreader.cells if self.spreader else {}
         rounded = [
-            {"column": self.columns.names[j], "step": cell.width, "rounding": str(cell.rounding)}
+            {"column": self.columns.names[j], "step": cell.reported_width, "rounding": str(cell.rounding)}
             for j, cell in cells.items()
-            if cell.reported
+            if cell.reported_width
         ]
         return {"missing_rows": self.missing_rows, "thinning_lag": self.lag, "rounded": rounded}
 

@@ -6,11 +6,12 @@ import math
 import numpy as np
 
 from dentropy.checks import refusals
+from dentropy.checks.cells import Cells
 from dentropy.checks.cleaning import Cleaning
-from dentropy.checks.dimension import check_rank, robust_covariance
+from dentropy.checks.dimension import Scatter, check_rank
 from dentropy.checks.levels import Levels
 from dentropy.checks.rounding import Rounding, find_rounding, is_last_bit
-from dentropy.checks.spreading import Cells, Spreader, find_edges
+from dentropy.checks.spreading import Spreader
 from dentropy.checks.survey import Survey
 from dentropy.columns import Columns
 from dentropy.errors import DataError
@@ -22,12 +23,9 @@ FEWEST_ROWS, ROWS_PER_COLUMN = 10, 2
 VISIBLE_STEP, VISIBLE_LAST_BIT = 2e-6, 1e-4
 #: Finer steps are spread only if a row shares its cell with another more often than this.
 NEGLIGIBLE_TIES = 1e-5
-#: A covariance cannot resolve less than this fraction of a standard deviation.
-FINEST_RESIDUAL = 1e-7
-#: Arithmetic errs by a few last bits. That is allowed for up to this fraction of a deviation.
-ARITHMETIC_BITS, COARSEST_ARITHMETIC = 4.0, 1e-3
 #: Columns this many deviations from zero are spread about their centre, where floats are denser.
 FAR_FROM_ZERO = 1e4
+STEP_ROWS = 512
 
 
 def _fewest_rows(d: int, textbook: bool) -> int:
@@ -83,15 +81,39 @@ def diagnose(
     if textbook:
         return cleaning
     refusals.check_constant(survey, columns)
-    rows, numbers = survey.checked_sample
+    rows = survey.checked_sample[0]
     _check_count(len(rows), f"so many are incomplete that a random sample holds {len(rows)} others", d, False)
     by_column = np.ascontiguousarray(rows.T)
     levels = [Levels.of(values) for values in by_column]
     roundings = _check_columns(survey, columns, levels)
     refusals.check_length(survey, columns)
+    scatter, weights = Scatter.fit(by_column, levels)
+    steps = _typical_steps(by_column, weights, roundings, scatter.unit)
+    last_bit = np.array([is_last_bit(rounding) for rounding in roundings])
+    check_rank(scatter.covariance, steps, last_bit, columns)
+
+    visible = steps > np.sqrt(np.diag(scatter.covariance)) * np.where(
+        last_bit, VISIBLE_LAST_BIT, VISIBLE_STEP
+    )
+    crowded = visible.all() or _rows_can_tie(steps, scatter, survey.count)
+    spread = np.flatnonzero(visible | crowded).tolist()
+    if not spread:
+        return dataclasses.replace(cleaning, drops_copies=True)
     limits = np.tile([-np.inf, np.inf], (d, 1)) if bounds is None else bounds
-    cleaning = _plan_spreading(cleaning, survey, by_column, levels, roundings, limits)
-    return dataclasses.replace(cleaning, drops_copies=True)
+    cells = {
+        j: Cells.fit(by_column[j], slopes, levels[j], roundings[j], limits[j], visible[j])
+        for j, slopes in zip(spread, scatter.slopes(by_column, spread), strict=True)
+    }
+    noise = (visible | crowded) * steps**2 / 12
+    finest = int(np.argmin(noise * np.diag(scatter.precision)))
+    far = (np.abs(scatter.centre) > FAR_FROM_ZERO * scatter.unit) & (noise > 0) & np.isinf(limits).all(axis=1)
+    return dataclasses.replace(
+        cleaning,
+        drops_copies=True,
+        spreader=Spreader(cells, scatter, noise, cleaning.seed),
+        origin=scatter.centre * far,
+        lattice=(finest, roundings[finest]) if crowded else None,
+    )
 
 
 def _check_columns(survey: Survey, columns: Columns, levels: list[Levels]) -> list[Rounding]:
@@ -106,46 +128,16 @@ def _check_columns(survey: Survey, columns: Columns, levels: list[Levels]) -> li
     return roundings
 
 
-def _plan_spreading(
-    cleaning: Cleaning,
-    survey: Survey,
-    by_column: np.ndarray,
-    levels: list[Levels],
-    roundings: list[Rounding],
-    bounds: np.ndarray,
-) -> Cleaning:
-    """Refuse linear relations, then choose the columns whose rounding the neighbours could see."""
-    low, median, high = np.array([column.quantiles(0.05, 0.5, 0.95) for column in levels]).T
-    unit = high - low
-    mean, covariance, weights = robust_covariance((by_column - median[:, None]) / unit[:, None])
-    deviation = np.sqrt(np.diag(covariance))
-    some = slice(0, 512)
-    widths = np.array([rounding.widths(by_column[j, some]) / unit[j] for j, rounding in enumerate(roundings)])
-    noise = np.square(widths * np.sqrt(weights[some] / weights[some].sum())).sum(axis=1) / 12
-    last_bit = np.array([is_last_bit(rounding) for rounding in roundings])
-    arithmetic = np.minimum(ARITHMETIC_BITS**2 * noise * last_bit, (COARSEST_ARITHMETIC * deviation) ** 2)
-    check_rank(covariance, noise + arithmetic + (FINEST_RESIDUAL * deviation) ** 2, cleaning.columns)
+def _typical_steps(
+    by_column: np.ndarray, weights: np.ndarray, roundings: list[Rounding], unit: np.ndarray
+) -> np.ndarray:
+    """The root mean square of each column's step, with rows weighted as in the scatter."""
+    widths = np.array([rounding.widths(by_column[j, :STEP_ROWS]) for j, rounding in enumerate(roundings)])
+    shares = weights[:STEP_ROWS] / weights[:STEP_ROWS].sum()
+    return np.linalg.norm(widths / unit[:, None] * np.sqrt(shares), axis=1)
 
-    steps = np.sqrt(12 * noise)
-    visible = steps > deviation * np.where(last_bit, VISIBLE_LAST_BIT, VISIBLE_STEP)
-    # The chance that two rows share a cell, if the density were normal.
-    log_tie = np.log(steps / math.sqrt(4 * math.pi)).sum() - np.linalg.slogdet(covariance)[1] / 2
-    crowded = visible.all() or log_tie + math.log(survey.count) > math.log(NEGLIGIBLE_TIES)
-    if not crowded and not visible.any():
-        return cleaning
-    cells = {}
-    for j in np.flatnonzero(visible | crowded).tolist():
-        edges = np.where(np.isfinite(bounds[j]), bounds[j], find_edges(levels[j], roundings[j]))
-        width = float(np.median(roundings[j].widths(by_column[j, some])))
-        cells[j] = Cells(roundings[j], edges[0], edges[1], width, bool(visible[j]))
-    precision = np.linalg.inv(covariance) * (1 - len(unit) / by_column.shape[1])
-    noise *= visible | crowded
-    spreader = Spreader(cells, median + mean * unit, unit, covariance, precision, noise, cleaning.seed)
-    finest = int(np.argmin(noise * np.diag(precision)))
-    far = (np.abs(median) > FAR_FROM_ZERO * unit) & (noise > 0) & np.isinf(bounds).all(axis=1)
-    return dataclasses.replace(
-        cleaning,
-        spreader=spreader,
-        origin=median * far,
-        lattice=(finest, roundings[finest]) if crowded else None,
-    )
+
+def _rows_can_tie(steps: np.ndarray, scatter: Scatter, count: int) -> bool:
+    """Whether rounding alone could make whole rows equal, if the density were normal."""
+    log_chance = np.log(steps / math.sqrt(4 * math.pi)).sum() - np.linalg.slogdet(scatter.covariance)[1] / 2
+    return log_chance + math.log(count) > math.log(NEGLIGIBLE_TIES)

@@ -1,8 +1,12 @@
 """Data with fewer dimensions than columns, whose entropy is -inf."""
 
+import functools
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.special import digamma
 
+from dentropy.checks.levels import Levels
 from dentropy.checks.refusals import AS_THEY_ARE, LEAVE_OUT
 from dentropy.columns import Columns, listing
 from dentropy.errors import DataError
@@ -12,26 +16,58 @@ from dentropy.estimators.curve import Curve
 OUTLIER_RANGES = 2.0
 #: A direction is lost if its variance is below this multiple of what rounding alone puts there.
 ROUNDING_MARGIN = 2.0
+#: A covariance cannot resolve less than this fraction of a standard deviation.
+FINEST_RESIDUAL = 1e-7
+#: Arithmetic errs by a few last bits. That is allowed for up to this fraction of a deviation.
+ARITHMETIC_BITS, COARSEST_ARITHMETIC = 4.0, 1e-3
 
 #: On m of d dimensions the per-k entropy rises by d/m - 1 per unit of digamma(k).
 STEEPEST_CURVE = 0.1
 CURVE_RANK, CURVE_ERRORS = 4, 5.0
 
 
-def robust_covariance(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Mean, covariance and row weights of (d, n) points in units of their 5%-to-95% ranges.
+@dataclass(frozen=True)
+class Scatter:
+    """A mean and covariance that outliers cannot sway, each column in its own ``unit``."""
 
-    Weighting a row keeps every linear relation that it obeys, and lets no outlier fake one.
-    """
-    shrink = OUTLIER_RANGES / np.maximum(np.abs(points).max(axis=0), OUTLIER_RANGES)
-    weights = shrink**2 / (shrink @ shrink)
-    mean = points @ weights
-    scaled = (points - mean[:, None]) * np.sqrt(weights)
-    return mean, scaled @ scaled.T, weights
+    centre: np.ndarray
+    unit: np.ndarray
+    covariance: np.ndarray
+    rows: int
+
+    @classmethod
+    def fit(cls, by_column: np.ndarray, levels: list[Levels]) -> tuple["Scatter", np.ndarray]:
+        """The scatter of a (d, n) sample, and the weight of each row in it.
+
+        Weighting a row keeps every linear relation that it obeys, and lets no outlier fake one.
+        """
+        low, median, high = np.array([column.quantiles(0.05, 0.5, 0.95) for column in levels]).T
+        unit = high - low
+        points = (by_column - median[:, None]) / unit[:, None]
+        shrink = OUTLIER_RANGES / np.maximum(np.abs(points).max(axis=0), OUTLIER_RANGES)
+        shrink /= np.linalg.norm(shrink)
+        mean = points @ shrink**2
+        scaled = (points - mean[:, None]) * shrink
+        return cls(median + mean * unit, unit, scaled @ scaled.T, len(shrink)), shrink**2
+
+    @functools.cached_property
+    def precision(self) -> np.ndarray:
+        """The inverse covariance, less its bias."""
+        return np.linalg.inv(self.covariance) * (1 - len(self.unit) / self.rows)
+
+    def slopes(self, by_column: np.ndarray, positions: list[int]) -> np.ndarray:
+        """The slope of the normal log density along some columns, at each of (d, n) points."""
+        points = (self.centre[:, None] - by_column) / self.unit[:, None]
+        return self.precision[positions] @ points / self.unit[positions, None]
 
 
-def check_rank(covariance: np.ndarray, noise: np.ndarray, columns: Columns) -> None:
-    """Refuse columns that a linear relation ties together to within the variances ``noise``."""
+def check_rank(covariance: np.ndarray, steps: np.ndarray, last_bit: np.ndarray, columns: Columns) -> None:
+    """Refuse columns that a linear relation ties together, to within their rounding ``steps``."""
+    variances = np.diag(covariance)
+    arithmetic = np.minimum(
+        (ARITHMETIC_BITS * steps * last_bit) ** 2 / 12, COARSEST_ARITHMETIC**2 * variances
+    )
+    noise = steps**2 / 12 + arithmetic + FINEST_RESIDUAL**2 * variances
     excess = covariance - ROUNDING_MARGIN * np.diag(noise)
     try:
         np.linalg.cholesky(excess)
@@ -39,7 +75,7 @@ def check_rank(covariance: np.ndarray, noise: np.ndarray, columns: Columns) -> N
         # Columns are taken in order, so the one named is the first that adds nothing new.
         last = _first_dependent(excess)
         slopes = np.linalg.solve(covariance[:last, :last], covariance[:last, last])
-        shares = np.abs(slopes) * np.sqrt(np.diag(covariance)[:last])
+        shares = np.abs(slopes) * np.sqrt(variances[:last])
         if last == 0 or covariance[last, last] <= ROUNDING_MARGIN * noise[last]:
             raise DataError(
                 f"{columns.describe(last)} is rounded so coarsely that it is discrete and has no density; "

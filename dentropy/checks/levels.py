@@ -15,6 +15,7 @@ FEWEST_ATOM_ROWS, ATOM_ERRORS = 5, 4.0
 PEAK_RATIO, STEEPEST_PEAK_RATIO = 2.0, 6.0
 #: More spikes than this are a pattern (repeated rows, mixed precision), not atoms.
 MOST_ATOMS = 3
+AROUND = 8
 #: Levels with less than this fraction of the usual count are strays, and nobody's neighbours.
 STRAY_RATIO = 1 / 8
 
@@ -70,15 +71,19 @@ def find_atom(levels: Levels, tolerated_share: float) -> int | None:
     """
     if levels.counts.max() < FEWEST_ATOM_ROWS:
         return None
-    isolated = _isolated(levels)
-    compared = np.flatnonzero(isolated | (levels.counts >= STRAY_RATIO * _usual_count(levels.counts)))
+    isolated, usual = _isolated(levels), _usual_count(levels.counts)
+    compared = np.flatnonzero(isolated | (levels.counts >= STRAY_RATIO * usual))
     counts, isolated = levels.counts[compared], isolated[compared]
     padded = np.pad(counts, 2, constant_values=1)
     next_to = np.where(isolated, 1, np.maximum(padded[1:-3], padded[3:-1]))
     beyond = np.where(isolated, 1, np.maximum(padded[:-4], padded[4:]))
     # A density may rise steeply to a peak, but then its neighbours already show the rise.
     ratio = np.clip(PEAK_RATIO * (next_to / beyond) ** 2, PEAK_RATIO, STEEPEST_PEAK_RATIO)
-    expected = ratio * np.maximum(next_to, beyond)
+    # Where counts are small, four neighbours can all be low by chance.
+    around = np.convolve(np.minimum(counts, usual), np.ones(2 * AROUND + 1))[AROUND:-AROUND] / (
+        2 * AROUND + 1
+    )
+    expected = ratio * np.max([next_to, beyond, around * ~isolated], axis=0)
     spikes = np.sort(counts[counts > expected])
     if len(spikes) > MOST_ATOMS:
         expected = np.maximum(expected, PEAK_RATIO * spikes[-1 - MOST_ATOMS])

@@ -1,5 +1,6 @@
 """How a column was rounded: the width of the cell that each stored value stands for."""
 
+import dataclasses
 import math
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -13,8 +14,14 @@ FLOAT_BITS = {8: "bfloat16", 11: "float16", 24: "float32", 53: "float64"}
 #: Decimal digits that can be told from chance in a float of so many bits.
 TELLING_DIGITS = {24: 6, 53: 14}
 PROBES = 64
+#: A lattice within this many last bits of a float is the float's own.
+LAST_BITS = 4
 #: Adjacent gaps within this fraction of each other are alike. By chance, 7 pairs in 100 are.
 ALIKE, ALIKE_SHARE = 0.15, 0.3
+#: A gap more than this many times the one beside it is empty range, not a step.
+WIDEST_GAP = 2.0
+#: Significant digits are preferred to one step if they make the values this much likelier, in logs.
+EVIDENCE = 8.0
 
 
 @dataclass(frozen=True)
@@ -26,6 +33,11 @@ class Step:
     def widths(self, values: np.ndarray) -> np.ndarray:
         return np.full(len(values), self.step)
 
+    def reach(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The ends of each value's cell, measured from the value."""
+        half = self.widths(values) / 2
+        return -half, half
+
     def __str__(self) -> str:
         return f"a step of {self.step:.4g}"
 
@@ -36,14 +48,26 @@ class Digits:
 
     base: int
     digits: int
-    #: The smallest magnitude seen. Zero takes the step there.
-    smallest: float
+    #: The least step, which is also that of zero.
+    finest: float
+
+    @classmethod
+    def down_to(cls, smallest: float, base: int, digits: int) -> "Digits":
+        """With the least step taken at the smallest magnitude seen."""
+        unlimited = cls(base, digits, np.finfo(float).smallest_subnormal)
+        return cls(base, digits, float(unlimited.widths(np.array([smallest]))[0]))
 
     def widths(self, values: np.ndarray) -> np.ndarray:
-        sizes = np.maximum(np.abs(values), self.smallest)
+        sizes = np.maximum(np.abs(values), self.finest)
         if self.base == 2:
-            return np.ldexp(1.0, np.maximum(np.frexp(sizes)[1] - self.digits, -1074))
-        return 10.0 ** (_decades(sizes) + 1 - self.digits)
+            return np.maximum(np.ldexp(1.0, np.frexp(sizes)[1] - self.digits), self.finest)
+        return np.maximum(10.0 ** (_decades(sizes) + 1 - self.digits), self.finest)
+
+    def reach(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        # A power of the base has the finer step on the side towards zero.
+        outer = self.widths(values) / 2
+        inner = self.widths(np.abs(values) - outer) / 2
+        return -np.where(values > 0, inner, outer), np.where(values < 0, inner, outer)
 
     def __str__(self) -> str:
         return (
@@ -56,10 +80,16 @@ class Uneven:
     """A step that varies with the value, as after taking the logarithm of rounded values."""
 
     levels: np.ndarray
-    steps: np.ndarray
+    #: The steps from each level down and up.
+    down: np.ndarray
+    up: np.ndarray
 
     def widths(self, values: np.ndarray) -> np.ndarray:
-        return np.interp(values, self.levels, self.steps)
+        below, above = self.reach(values)
+        return above - below
+
+    def reach(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return -np.interp(values, self.levels, self.down) / 2, np.interp(values, self.levels, self.up) / 2
 
     def __str__(self) -> str:
         return "uneven steps"
@@ -75,20 +105,28 @@ def is_last_bit(rounding: Rounding) -> bool:
 
 def find_rounding(levels: Levels, known_step: float | None) -> Rounding:
     """The coarsest rounding that explains a column's values, which is also the likeliest."""
-    probes = levels.values[:: 1 + len(levels) // PROBES]
-    around_zero = np.searchsorted(levels.values, 0)
-    sizes = np.abs(levels.values[max(around_zero - 1, 0) : around_zero + 2])
-    stored = Digits(2, _significant_bits(levels.values), float(sizes[sizes > 0].min()))
-    step = find_step(levels, finest=4 * stored.widths(levels.quantiles(0.25, 0.75)).min())
-    candidates: list[Rounding] = [Step(size) for size in (known_step, step) if size]
-    candidates += [*_decimal_roundings(probes[probes != 0], stored), stored]
-    best = candidates[0]
-    if len(candidates) > 1:
-        coarseness = [np.log(candidate.widths(probes)).mean() for candidate in candidates]
-        best = next(
-            c for c, size in zip(candidates, coarseness, strict=True) if size > max(coarseness) - 0.01
-        )
-    return _uneven_rounding(levels, best) or best
+    values = levels.values
+    probes = values[:: 1 + len(values) // PROBES]
+    around_zero = np.searchsorted(values, 0)
+    sizes = np.abs(values[max(around_zero - 1, 0) : around_zero + 2])
+    bits = _significant_bits(values)
+    best = Digits.down_to(sizes[sizes > 0].min(), 2, bits)
+    noise = LAST_BITS * best.widths(levels.quantiles(0.25, 0.75)).min() if bits in TELLING_DIGITS else 0.0
+    decimal_step, digits = _decimals(probes[probes != 0], max(bits, min(TELLING_DIGITS)))
+    step = max(known_step or 0, find_step(levels, finest=noise) or 0, decimal_step or 0)
+    if digits and _evidence(written := Digits.down_to(sizes[sizes > 0].min(), 10, digits), best, probes) > 0:
+        best = written
+    rounding: Rounding = best
+    if step:
+        # Large values may have lost further digits, as when "%g" prints them or float16 holds them.
+        both = dataclasses.replace(best, finest=step)
+        rounding = both if _evidence(both, Step(step), probes) > EVIDENCE else Step(step)
+    return _uneven_rounding(levels, rounding) or rounding
+
+
+def _evidence(rounding: Rounding, other: Rounding, values: np.ndarray) -> float:
+    """The log of how much likelier distinct values are under one rounding than under another."""
+    return float((np.log(rounding.widths(values)) - np.log(other.widths(values))).sum())
 
 
 def find_steps(rows: np.ndarray) -> np.ndarray:
@@ -111,21 +149,18 @@ def _decades(sizes: np.ndarray) -> np.ndarray:
     return np.floor(np.log10(sizes) + 1e-7)
 
 
-def _decimal_roundings(probes: np.ndarray, stored: Digits) -> list[Rounding]:
-    """The fixed decimals and the significant digits that the values were written with, if any."""
-    bits = max(stored.digits, min(TELLING_DIGITS))
+def _decimals(probes: np.ndarray, bits: int) -> tuple[float | None, int | None]:
+    """The decimal step and the significant digits that the values were written with, if any."""
     most = TELLING_DIGITS[bits]
     sizes = np.maximum(np.abs(probes), np.finfo(float).tiny)
     decades = _decades(sizes)
     shifted = np.outer(sizes / 10.0**decades, 10.0 ** np.arange(most))
     whole = np.abs(shifted - shifted.round()) <= shifted * max(2.0**-bits, 2.0**-51)
     digits = np.where(whole.any(axis=1), 1 + whole.argmax(axis=1), most + 1)
-    found: list[Rounding] = []
-    if 3 * np.count_nonzero(digits <= most) >= 2 * len(probes) + 6:
-        found.append(Step(float(f"1e{int((decades + 1 - digits).min())}")))
-    if digits.max() <= most:
-        found.append(Digits(10, int(digits.max()), stored.smallest))
-    return found
+    # Large values may need more digits than can be told, but most values must show the step.
+    shown = np.count_nonzero(digits <= most) >= 2 + 2 * len(probes) / 3
+    step = float(f"1e{int((decades + 1 - digits).min())}") if shown else None
+    return step, int(digits.max()) if digits.max() <= most else None
 
 
 def _uneven_rounding(levels: Levels, finer: Rounding) -> Uneven | None:
@@ -141,4 +176,4 @@ def _uneven_rounding(levels: Levels, finer: Rounding) -> Uneven | None:
     unexplained = (narrow > 1.5 * finer.widths(levels.values))[1:-1]
     if 2 * (weights @ (alike & unexplained)) < weights @ alike:
         return None
-    return Uneven(levels.values, np.minimum((narrow + wide) / 2, 2 * narrow))
+    return Uneven(levels.values, *(np.minimum(side, WIDEST_GAP * narrow) for side in (gaps[:-1], gaps[1:])))

@@ -1,0 +1,98 @@
+"""How often rows share a cell of the rounding lattice, against how often they lie in adjacent ones."""
+
+import math
+from dataclasses import dataclass
+
+import numba
+import numpy as np
+
+from dentropy.checks.rounding import Rounding
+
+#: Near its top, a smooth autocorrelation falls a third as much in the first step as in the second.
+#: That of a density with edges and peaks may fall by the larger multiple.
+SMOOTH_FALL, PEAKED_FALL = 1 / 3, 2.5
+#: The excess that is put down to the density, without and with a column's shape to go by.
+UNKNOWN_EXCESS, KNOWN_EXCESS = 0.1, 0.03
+NOISE_ERRORS = 3.0
+#: Added to both counts of a fall, so that a few pairs show none.
+PRIOR_PAIRS = 20
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Pairs of rows in one cell, and per direction in cells one and two steps apart."""
+
+    within: float
+    one: float
+    two: float
+
+    @property
+    def excess(self) -> float:
+        return math.log((self.within + 1) / (self.one + 1))
+
+    @property
+    def fall(self) -> float:
+        return math.log((self.one + PRIOR_PAIRS) / (self.two + PRIOR_PAIRS))
+
+    def expected(self, like: "Pairs", multiple: float = SMOOTH_FALL) -> float:
+        """The pairs within cells that no copies would give, going by the shape of ``like``."""
+        further_fall = max(self.fall - like.fall, 0)
+        return self.one * math.exp(like.excess + multiple * further_fall)
+
+    def shows_copies(self, like: "Pairs") -> bool:
+        most = self.expected(like, PEAKED_FALL) * math.exp(UNKNOWN_EXCESS if like is FLAT else KNOWN_EXCESS)
+        return self.within > most + NOISE_ERRORS * math.sqrt(1.5 * most)
+
+
+FLAT = Pairs(1, 1, 1)
+
+
+@dataclass(frozen=True)
+class Adjacency:
+    """The cells one and two steps apart along a column, as pairs of positions."""
+
+    one: np.ndarray
+    two: np.ndarray
+    widths: np.ndarray
+
+    @classmethod
+    def of(cls, cells: np.ndarray, column: int, rounding: Rounding) -> "Adjacency":
+        lines, values = hash_rows(cells, column), cells[:, column]
+        order = np.lexsort((values, lines))
+        below, above = rounding.reach(values)
+        pairs = np.hstack([[order[:-1], order[1:]], [order[:-2], order[2:]]])
+        first, second = pairs = pairs[:, lines[pairs[0]] == lines[pairs[1]]]
+        steps = np.round((values[second] - values[first]) / (above[first] - below[second]))
+        return cls(pairs[:, steps == 1], pairs[:, steps == 2], above - below)
+
+    def pairs(self, sizes: np.ndarray) -> Pairs:
+        """Count pairs of rows. A fractional size stands for the whole numbers on either side."""
+        whole = np.floor(sizes)
+        within = float(whole @ (sizes - (whole + 1) / 2))
+        return Pairs(within, self._across(sizes, *self.one), self._across(sizes, *self.two))
+
+    def _across(self, sizes: np.ndarray, first: np.ndarray, second: np.ndarray) -> float:
+        # At one density, cells of unequal widths have this many more pairs within than across.
+        ratio = self.widths[first] / self.widths[second]
+        return float((sizes[first] * sizes[second]) @ (ratio + 1 / ratio)) / 4
+
+
+@numba.njit(nogil=True, cache=True)
+def _hashes(rows: np.ndarray, skip: int) -> np.ndarray:
+    """A 64-bit hash of each row without one column. Zeros of either sign hash alike."""
+    out = np.empty(len(rows), np.uint64)
+    for i in range(len(rows)):
+        state = np.uint64(0)
+        for j in range(rows.shape[1]):
+            if j != skip:
+                state ^= np.float64(rows[i, j] + 0.0).view(np.uint64)
+                state = (state ^ (state >> np.uint64(32))) * np.uint64(0xBF58476D1CE4E5B9)
+                state = (state ^ (state >> np.uint64(29))) * np.uint64(0x94D049BB133111EB)
+        out[i] = state
+    return out
+
+
+def hash_rows(rows: np.ndarray, skip: int = -1) -> np.ndarray:
+    rows = np.ascontiguousarray(rows).view()
+    rows.flags.writeable = False  # numba would compile once more for writeable arrays
+    return _hashes(rows, skip)

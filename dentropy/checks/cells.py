@@ -1,0 +1,98 @@
+"""The cells that a rounded column's values stand for, and what their counts say of the density."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from dentropy.checks.levels import Levels
+from dentropy.checks.rounding import Rounding
+
+#: With this many rows a level, the counts show the density's slope. The same number shrinks it.
+ROWS_PER_LEVEL = 20
+FEWEST_EDGE_ROWS = 8
+#: An outermost cell is narrowed only if it is this many standard errors short of rows.
+EDGE_ERRORS = 2.0
+#: An outermost cell that is fuller than the trend may hide a pole. Each row in it then adds this
+#: many nats of doubt per unit of log excess, up to a cap.
+POLE_DOUBT, LARGEST_POLE_DOUBT = 4.0, 0.6
+
+
+@dataclass(frozen=True)
+class Cells:
+    """How to spread one column."""
+
+    rounding: Rounding
+    #: Limits that narrow the cell in which they lie.
+    low: float
+    high: float
+    #: Levels, and what to add there to the slope of a normal log density; or None.
+    slopes: tuple[np.ndarray, np.ndarray] | None
+    #: Nats that the outermost cells may hide.
+    doubt: float
+    #: A width that is typical of the column, if the rounding is coarse enough to report.
+    reported_width: float | None
+
+    @classmethod
+    def fit(
+        cls,
+        values: np.ndarray,
+        normal_slopes: np.ndarray,
+        levels: Levels,
+        rounding: Rounding,
+        bounds: np.ndarray,
+        reported: bool,
+    ) -> "Cells":
+        """Fit to a sample of the column, given the slope that a normal law has at each row."""
+        (low, low_doubt), (high, high_doubt) = (_edge(levels, rounding, side) for side in (-1, 1))
+        low, high = np.where(np.isfinite(bounds), bounds, (low, high))
+        slopes = None
+        if levels.rows >= ROWS_PER_LEVEL * len(levels):
+            below, above = _reach(rounding, low, high, levels.values)
+            # Measured from the first level, since far from zero a float cannot hold a cell's middle.
+            middles = levels.values - levels.values[0] + (below + above) / 2
+            seen = np.gradient(np.log(levels.counts / (above - below)), middles / middles[-1]) / middles[-1]
+            assumed = np.bincount(np.searchsorted(levels.values, values), normal_slopes) / levels.counts
+            padded = np.pad(levels.counts, 1, mode="edge")
+            fewest = np.min([padded[:-2], levels.counts, padded[2:]], axis=0)
+            slopes = levels.values, (seen - assumed) * fewest / (fewest + ROWS_PER_LEVEL)
+        width = float(np.median(rounding.widths(levels.quantiles(0.25, 0.5, 0.75)))) if reported else None
+        return cls(rounding, low, high, slopes, low_doubt + high_doubt, width)
+
+    def reach(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The ends of each value's cell, measured from the value."""
+        return _reach(self.rounding, self.low, self.high, values)
+
+    def extra_slope(self, values: np.ndarray) -> np.ndarray | float:
+        return (
+            self.slopes[1].take(np.searchsorted(self.slopes[0], values), mode="clip") if self.slopes else 0.0
+        )
+
+
+def _reach(rounding: Rounding, low: float, high: float, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    below, above = rounding.reach(values)
+    if math.isfinite(low):
+        below = np.where(low - values < above, np.maximum(below, low - values), below)
+    if math.isfinite(high):
+        above = np.where(high - values > below, np.minimum(above, high - values), above)
+    return below, above
+
+
+def _edge(levels: Levels, rounding: Rounding, side: int) -> tuple[float, float]:
+    """Where the density ends on one side, if abruptly, and the nats that its last cell may hide.
+
+    At an abrupt end, such as 0 for waiting times, the last cell holds fewer rows than the trend of
+    the next ones implies, in proportion to the part of it that the density covers.
+    """
+    values, (last, second, third) = levels.values[::-side][:3], levels.counts[::-side][:3].tolist()
+    width = rounding.widths(values[:2]).max()
+    if last < FEWEST_EDGE_ROWS or abs(values[1] - values[0]) > 1.5 * width:
+        return side * math.inf, 0.0
+    rise = math.log(second / third) if second > third + math.sqrt(2 * third) else 0.0
+    excess, error = math.log(last / second) - rise, math.sqrt(1 / last + 1 / second)
+    if excess < -EDGE_ERRORS * error:
+        # The covered part is the cell's inner one, where a rising density is not yet at its highest.
+        covered = math.log1p(math.exp(excess) * math.expm1(rise)) / rise if rise else math.exp(excess)
+        return values[0] + side * width * (covered - 0.5), 0.0
+    hidden = min(POLE_DOUBT * (excess + error), LARGEST_POLE_DOUBT) if rise and excess > -error else 0.0
+    return side * math.inf, hidden * last / levels.rows
