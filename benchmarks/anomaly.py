@@ -54,11 +54,12 @@ def alarms(repeats=40, sensors=40, rate=0.01):
         ),
     }
     print(f"share flagged of fresh quiet steps, asked {rate:.1%}: mean ± standard error (spread of one fit)")
+    seeds = np.random.default_rng(0)
     for name, draw in laws.items():
-        for steps in 1000, 10_000:
+        for steps in 1000, 5000:
             rates = []
-            for rng in np.random.default_rng(0).spawn(int(repeats)):
-                detection = EntropyDetector(rate).fit(draw(rng, steps)).detect(draw(rng, 10_000))
+            for rng in seeds.spawn(int(repeats)):
+                detection = EntropyDetector(rate).fit(draw(rng, steps)).detect(draw(rng, 5000))
                 rates.append(detection.alarms[detection.scored].mean())
             mean, spread = np.mean(rates), np.std(rates, ddof=1)
             print(
@@ -66,7 +67,7 @@ def alarms(repeats=40, sensors=40, rate=0.01):
             )
 
 
-def shape(steps=3000):
+def shape(steps=5000):
     rng = np.random.default_rng(0)
     size = (steps, SENSORS)
     laws = {
@@ -76,10 +77,11 @@ def shape(steps=3000):
         "exponential": rng.exponential(1, size) - 1,
         "two modes": 0.95 * rng.choice([-1, 1], size) + np.sqrt(1 - 0.95**2) * rng.standard_normal(size),
     }
-    quiet = rng.standard_normal((10_000, SENSORS))
+    quiet = rng.standard_normal((20_000, SENSORS))
     detectors = {
         "default": EntropyDetector().fit(quiet),
-        "baseline=0, alpha=1": EntropyDetector(baseline=0, alpha=1).fit(quiet),
+        "baseline=0": EntropyDetector(baseline=0).fit(quiet),
+        "smooth=100": EntropyDetector(smooth=100).fit(quiet),
     }
     print("share of steps flagged at a false-alarm rate of 1%; every law has mean 0 and variance 1")
     for law, readings in laws.items():

@@ -111,9 +111,8 @@ def detect_from_raw(recording):
     print("Raw readings, past only: AUC, and the share flagged of quiet and of moving steps")
     for name, steps in ("first half", slice(half)), ("second half", slice(half, None)), ("all", slice(None)):
         part = replace(detection, entropy=detection.entropy[steps], labels=detection.labels[steps])
-        print(
-            f"  {name:24} {part.roc.auc:.4f}  {part.share_flagged(False):6.1%} {part.share_flagged(True):6.1%}"
-        )
+        quiet, moving = part.share_flagged(False), part.share_flagged(True)
+        print(f"  {name:24} {part.roc.auc:.4f}  {quiet:6.1%} {moving:6.1%}")
     return replace(detection, source=recording.name)
 
 

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dentropy import __version__
-from dentropy.anomaly import plot
 from dentropy.anomaly.threshold import Alarm, runs
 from dentropy.columns import Columns
 
@@ -145,15 +144,18 @@ class Detection:
 
     def plot(self, target: str | os.PathLike[str] | None = None) -> Any:
         """Draw the entropy, the events and any ROC curve. Returns the figure, and saves it if asked."""
-        figure = plot.draw(self)
+        from dentropy.anomaly.plot import draw
+        from dentropy.plots import save
+
+        figure = draw(self)
         if target is not None:
-            plot.save(figure, os.fspath(target))
+            save(figure, target)
         return figure
 
     def __str__(self) -> str:
         lines = [
-            f"events: {len(self.events):,}, with {self.alarms.sum():,} of {len(self.entropy):,} steps flagged "
-            f"and {(~self.scored).sum():,} unscored",
+            f"events: {len(self.events):,}, with {self.alarms.sum():,} of {len(self.entropy):,} steps "
+            f"flagged and {(~self.scored).sum():,} unscored",
             f"quiet entropy {self.alarm.centre:.3f} nats; threshold {self.alarm.threshold:.3f} nats from it, "
             f"for a false-alarm rate of {self.alarm.rate:g}",
         ]

@@ -10,17 +10,20 @@ from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from dentropy.anomaly.calibration import calibrate
+from dentropy.anomaly.calibration import Calibration
 from dentropy.anomaly.detection import Detection
 from dentropy.anomaly.stream import map_blocks
 from dentropy.anomaly.threshold import Alarm
-from dentropy.anomaly.windows import Windows
+from dentropy.anomaly.windows import Windows, check_count
 from dentropy.cluster.runner import Runner
 from dentropy.columns import Selection
 from dentropy.errors import DataError
 from dentropy.options import Options
 from dentropy.progress import Progress
 from dentropy.sources import Source, open_source
+
+#: The share of the windows in an average that must have a score.
+_LEAST_SCORED_SHARE = 0.9
 
 
 class EntropyDetector(OutlierMixin, BaseEstimator):
@@ -38,6 +41,8 @@ class EntropyDetector(OutlierMixin, BaseEstimator):
     baseline : int
         The earlier readings whose mean is removed. With 0, each sensor's quiet median is removed
         instead, and a lasting shift stays in alarm.
+    smooth : int
+        The latest windows whose entropies are averaged. More find a slight but lasting change, later.
     window, step, sample, alpha, weights, k, c0, columns, rng
         As for :func:`sliding_entropy`.
 
@@ -70,6 +75,7 @@ class EntropyDetector(OutlierMixin, BaseEstimator):
         *,
         direction: str = "both",
         baseline: int = 4,
+        smooth: int = 1,
         window: int = 3,
         step: int = 1,
         sample: str = "sensors",
@@ -83,6 +89,7 @@ class EntropyDetector(OutlierMixin, BaseEstimator):
         self.false_alarm_rate = false_alarm_rate
         self.direction = direction
         self.baseline = baseline
+        self.smooth = smooth
         self.window = window
         self.step = step
         self.sample = sample
@@ -109,20 +116,26 @@ class EntropyDetector(OutlierMixin, BaseEstimator):
         """
         options = Options(self.alpha, self.weights, self.k, self.c0, "standardize", rng=self.rng)
         windows = Windows(self.window, self.step, self.sample, self.baseline)
+        smooth = check_count("smooth", self.smooth, 1)
         alarm = Alarm(self.false_alarm_rate, self.direction)
         source = open_source(X, self.columns)
         windows.check_fit(source.n_rows, len(source.columns))
         ends = windows.ends(source.n_rows) if quiet is None else _quiet_ends(windows, source, quiet)
         with Runner(client, progress) as runner:
-            scorer = calibrate(source, windows, options, runner, ends)
-            entropy = map_blocks(scorer.scores, source, ends, windows.history, runner, "scoring quiet data")
-        alarm = alarm.fitted(entropy[np.isfinite(entropy)], windows.history // windows.step)
+            calibration = Calibration.sample(source, windows, options, runner, ends)
+            scorer = calibration.scorer()
+            held_out = calibration.held_out_scores(scorer)
+        scores = np.full(len(windows.ends(source.n_rows)), np.nan)
+        scores[(np.asarray(ends) + 1 - windows.length) // windows.step] = held_out
+        scores = _trailing_mean(scores, smooth)
+        alarm = alarm.fitted(scores[np.isfinite(scores)], windows.history // windows.step + smooth - 1)
 
-        self._scorer, self._alarm, self._names = scorer, alarm, source.columns.names
+        self._scorer, self._smooth, self._alarm, self._names = scorer, smooth, alarm, source.columns.names
         self._settings = {
             "false_alarm_rate": alarm.rate,
             "direction": alarm.direction,
             "baseline": windows.baseline,
+            "smooth": smooth,
             "window": windows.length,
             "step": windows.step,
             "sample": windows.sample,
@@ -159,8 +172,11 @@ class EntropyDetector(OutlierMixin, BaseEstimator):
             truth = None if labels is None else _read_labels(labels, source.n_rows, runner)
             scores = map_blocks(self._scorer.scores, source, ends, windows.history, runner, "scoring")
         entropy = np.full(source.n_rows, np.nan)
-        entropy[ends.start :] = scores.repeat(np.diff(ends, append=source.n_rows))
-        return Detection(entropy, self._alarm, windows.history, truth, source.label, self._settings)
+        entropy[ends.start :] = _trailing_mean(scores, self._smooth).repeat(
+            np.diff(ends, append=source.n_rows)
+        )
+        gap = windows.history + (self._smooth - 1) * windows.step
+        return Detection(entropy, self._alarm, gap, truth, source.label, self._settings)
 
     def score_samples(self, X: Any) -> np.ndarray:
         """Minus each step's departure from the quiet entropy, so lower is more abnormal; 0 if unscored."""
@@ -193,6 +209,20 @@ class EntropyDetector(OutlierMixin, BaseEstimator):
         return tags
 
 
+def _trailing_mean(scores: np.ndarray, count: int) -> np.ndarray:
+    """The mean of each score and the ``count - 1`` before it, or NaN if too many are missing."""
+    if count == 1:
+        return scores
+
+    def trailing_sum(values: np.ndarray) -> np.ndarray:
+        sums = np.nancumsum(values)
+        sums[count:] -= sums[:-count]
+        return sums
+
+    present = trailing_sum(np.isfinite(scores))
+    return trailing_sum(scores) / np.where(present >= _LEAST_SCORED_SHARE * count, present, np.nan)
+
+
 def _quiet_ends(windows: Windows, source: Source, quiet: Any) -> np.ndarray:
     """The ends of the windows that depend on quiet steps alone."""
     quiet = np.asarray(quiet)
@@ -212,7 +242,7 @@ def _quiet_ends(windows: Windows, source: Source, quiet: Any) -> np.ndarray:
 
 
 def _read_labels(labels: Any, n_rows: int, runner: Runner) -> np.ndarray:
-    source = open_source(labels.astype(np.uint8) if getattr(labels, "dtype", None) == bool else labels)
+    source = open_source(labels)
     if (source.n_rows, len(source.columns)) != (n_rows, 1):
         raise DataError(
             f"labels must be one column with a value for each of the {n_rows} steps, "

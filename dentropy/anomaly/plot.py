@@ -2,44 +2,23 @@
 
 from __future__ import annotations
 
-import io
-import os
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from dentropy.anomaly.threshold import runs
-from dentropy.errors import MissingExtraError, OptionError
-from dentropy.output import write_atomically
+from dentropy.plots import Figure
 
 if TYPE_CHECKING:
     from dentropy.anomaly.detection import Detection
 
-FORMATS = ("png", "svg", "pdf")
 #: A longer recording is drawn as the extremes of this many stretches, which hides no peak.
 _MOST_STRETCHES = 4000
 
 
-def check_target(target: str) -> str:
-    """The format that a file name asks for, once it is sure that it can be drawn."""
-    extension = os.path.splitext(target)[1].lower().removeprefix(".")
-    if extension not in FORMATS:
-        raise OptionError(f"a plot's file name must end in one of .{', .'.join(FORMATS)}")
-    _figure_class()
-    return extension
-
-
-def _figure_class() -> Any:
-    try:
-        from matplotlib.figure import Figure
-    except ImportError:
-        raise MissingExtraError("plots need matplotlib: pip install 'dentropy[plot]'") from None
-    return Figure
-
-
-def draw(detection: Detection) -> Any:
-    """A matplotlib figure, made without pyplot so that it needs no display."""
-    figure = _figure_class()(figsize=(11, 3.4), layout="constrained")
+def draw(detection: Detection) -> Figure:
+    """The whole figure."""
+    figure = Figure(figsize=(11, 3.4), layout="constrained")
     if detection.roc:
         over_time, roc = figure.subplots(1, 2, width_ratios=(3, 1))
         _draw_roc(roc, detection)
@@ -48,13 +27,6 @@ def draw(detection: Detection) -> Any:
     _draw_entropy(over_time, detection)
     figure.legend(loc="outside lower left", ncols=4, frameon=False)
     return figure
-
-
-def save(figure: Any, target: str) -> None:
-    """Write a figure to a path or URL."""
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format=check_target(target))
-    write_atomically(target, buffer.getvalue())
 
 
 def _draw_entropy(axes: Any, detection: Detection) -> None:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
-from dentropy.checks.lattice import find_step
+from dentropy.checks import find_steps
 from dentropy.checks.levels import FEWEST_LEVELS, Levels
 from dentropy.errors import DataError
 from dentropy.randomness import uniforms
@@ -18,6 +19,12 @@ _CAP_QUANTILE = 0.99
 _NORMAL_MEAN_DEVIATION = math.sqrt(2 / math.pi)
 #: Scaled readings are clipped to this, so that their squares fit the search.
 _LARGEST = 1e15
+#: Rounding is looked for where fewer than this share of the readings are distinct.
+_DISTINCT_SHARE = 0.9
+#: With fewer rows than this, rounding is judged from all sensors together.
+_FEWEST_ROWS_PER_SENSOR = 64
+#: A rounding step below this share of the usual distance between points is left as it is.
+_NEGLIGIBLE_STEP = 0.1
 
 
 @dataclass(frozen=True)
@@ -31,8 +38,13 @@ class Scaling:
     seed: int
 
     @classmethod
-    def fit(cls, values: np.ndarray, rounding: np.ndarray, standardize: bool, seed: int) -> Scaling:
-        """Fit to sampled rows. Unless ``standardize``, all sensors share one scale and none is moved."""
+    def fit(
+        cls, values: np.ndarray, rounding: np.ndarray, shape: tuple[int, int], standardize: bool, seed: int
+    ) -> Scaling:
+        """Fit to sampled rows, for windows of ``shape`` (points, dimension).
+
+        Unless ``standardize``, all sensors share one scale and none is moved.
+        """
         present = np.isfinite(values).sum(axis=0)
         if not present.any():
             raise DataError("every reading sampled is missing; check that the data was written")
@@ -40,6 +52,9 @@ class Scaling:
         deviations = np.abs(values - centre)
         capped = np.minimum(deviations, _quantile(deviations, present, _CAP_QUANTILE))
         scale = np.nansum(capped, axis=0) / np.maximum(present, 1) / _NORMAL_MEAN_DEVIATION
+        # Spreading by a tiny step would turn stuck sensors, which count once, into a dense cluster.
+        spacing = scale * shape[0] ** (-1 / shape[1])
+        rounding = np.where(rounding > _NEGLIGIBLE_STEP * spacing, rounding, 0)
         scale = np.hypot(scale, rounding / math.sqrt(12))
         typical = float(np.median(scale[scale > 0])) if scale.any() else 1.0
         if standardize:
@@ -68,15 +83,21 @@ class Scaling:
         return uniforms(np.arange(first, first + values.size), self.seed, purpose).reshape(values.shape)
 
 
-def rounding_step(readings: np.ndarray) -> float:
-    """The step to which one sensor's readings were rounded, or 0 if it is too fine to make ties."""
-    levels = Levels.of(readings[np.isfinite(readings)])
-    if len(levels) in (1, levels.rows):
+def rounding_steps(readings: np.ndarray, known: Sequence[float | None]) -> np.ndarray:
+    """The step to which each sensor was rounded, as known from its packing or shown by ties; else 0."""
+    shared = _rounding_step(readings) if len(readings) < _FEWEST_ROWS_PER_SENSOR else 0.0
+    return np.array(
+        [step or shared or _rounding_step(own) for step, own in zip(known, readings.T, strict=True)]
+    )
+
+
+def _rounding_step(readings: np.ndarray) -> float:
+    present = readings[np.isfinite(readings)]
+    levels = Levels.of(present)
+    if not 1 < len(levels) < _DISTINCT_SHARE * levels.rows:
         return 0.0
     # A quiet sensor may only flicker between a few values, too few to show a lattice.
-    if len(levels) <= FEWEST_LEVELS:
-        return float(levels.gaps.min())
-    return find_step(levels, finest=0.0) or 0.0
+    return float(levels.gaps.min() if len(levels) <= FEWEST_LEVELS else find_steps(present[:, None])[0])
 
 
 def _quantile(values: np.ndarray, present: np.ndarray, level: float) -> np.ndarray:

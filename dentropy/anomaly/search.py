@@ -59,7 +59,7 @@ def _brute_force(samples: np.ndarray, ranks: np.ndarray) -> tuple[np.ndarray, np
             for tile in range(_TILE):
                 offers[tile, first + tile] = _MOST
                 if first + tile >= count:
-                    offers[tile].fill(_MOST)
+                    offers[tile, :] = _MOST
             for rank in range(0, len(best), _TILE):
                 _merge(offers, best[rank : rank + _TILE])
         for r in range(len(ranks)):
@@ -97,13 +97,13 @@ def _measure(points: np.ndarray, first: int, offers: np.ndarray) -> None:
 
     Differences are taken in float64, so rounding the result to float32 makes no false ties.
     """
-    offers.fill(0.0)
     for tile in range(_TILE):
         for c in range(0, len(points), _COORDINATES):
             x, y, z = points[c, first + tile], points[c + 1, first + tile], points[c + 2, first + tile]
             for i in range(points.shape[1]):
                 u, v, w = points[c, i] - x, points[c + 1, i] - y, points[c + 2, i] - z
-                offers[tile, i] += np.float32(u * u + v * v + w * w)
+                squared = np.float32(u * u + v * v + w * w)
+                offers[tile, i] = offers[tile, i] + squared if c else squared
 
 
 @numba.njit(nogil=True, cache=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dentropy.anomaly.calibration import calibrate
+from dentropy.anomaly.calibration import Calibration
 from dentropy.anomaly.stream import map_blocks
 from dentropy.anomaly.windows import Windows
 from dentropy.cluster.runner import Runner
@@ -85,6 +85,6 @@ def sliding_entropy(
     windows.check_fit(source.n_rows, len(source.columns))
     ends = windows.ends(source.n_rows)
     with Runner(client, progress) as runner:
-        scorer = calibrate(source, windows, options, runner, ends)
+        scorer = Calibration.sample(source, windows, options, runner, ends).scorer()
         scores = map_blocks(scorer.scores, source, ends, windows.history, runner, "scoring")
     return scores / math.log(options.base) if options.base else scores

@@ -69,7 +69,10 @@ def threshold_for(scores: np.ndarray, rate: float, overlap: int) -> float:
     n = len(scores)
     share = max(rate, min(_FEWEST_EXCEEDANCES / n, 0.25))
     high = scores >= np.quantile(scores, 1 - share)
-    cluster = high.sum() / len(runs(high, _gap_within_cluster(overlap, share)))
+    # High scores that share readings belong together, unless they are so common that chance joins them.
+    cluster = high.sum() / len(runs(high, gap=min(overlap, int(0.25 / share))))
+    # A short series hides long clusters, but the overlap alone implies about a third of its length.
+    cluster = max(cluster, (overlap + 1) / 3)
     rank = rate * (n + cluster) - (cluster - 1) / 2
     if rank < 1:
         needed = math.ceil((cluster + 1) / (2 * rate))
@@ -78,8 +81,3 @@ def threshold_for(scores: np.ndarray, rate: float, overlap: int) -> float:
             f"{needed}, and ten times as many to be precise; give more quiet data or a higher rate"
         )
     return float(np.quantile(scores, (n - rank) / (n - 1)))
-
-
-def _gap_within_cluster(overlap: int, share: float) -> int:
-    """Scores that share readings belong together, unless high ones are so common that chance joins them."""
-    return min(overlap, int(0.25 / share))

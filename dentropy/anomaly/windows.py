@@ -25,9 +25,9 @@ class Windows:
     baseline: int = 0
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "length", _count("window", self.length, 1))
-        object.__setattr__(self, "step", _count("step", self.step, 1))
-        object.__setattr__(self, "baseline", _count("baseline", self.baseline, 0))
+        object.__setattr__(self, "length", check_count("window", self.length, 1))
+        object.__setattr__(self, "step", check_count("step", self.step, 1))
+        object.__setattr__(self, "baseline", check_count("baseline", self.baseline, 0))
         check_choice("sample", self.sample, SAMPLES)
         if self.sample == "rows" and self.length < _FEWEST_ROWS:
             raise OptionError(f"a window of {self.length} rows is too small a sample; try window=100")
@@ -82,7 +82,8 @@ class Windows:
         return by_sensor if self.sample == "sensors" else by_sensor.transpose(0, 2, 1)
 
 
-def _count(name: str, value: int, least: int) -> int:
+def check_count(name: str, value: int, least: int) -> int:
+    """An option that must be given, as a whole number."""
     return int(
         check_number(name, value, f"that is whole, from {least} up", lambda x: x >= least and x == int(x))
     )

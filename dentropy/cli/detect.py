@@ -9,7 +9,7 @@ from dentropy.errors import OptionError
 
 #: Flags that are passed to the detector when given, so that its defaults are stated only once.
 _SETTINGS = (
-    *("false_alarm_rate", "direction", "baseline", "window", "step", "sample"),
+    *("false_alarm_rate", "direction", "baseline", "smooth", "window", "step", "sample"),
     *("alpha", "weights", "k", "c0", "columns", "rng"),
 )
 
@@ -40,6 +40,7 @@ def add_to(subparsers: argparse._SubParsersAction) -> None:
     method.add_argument(
         "--baseline", type=int, metavar="N", help="earlier readings whose mean is removed, or 0 (default: 4)"
     )
+    method.add_argument("--smooth", type=int, metavar="N", help="latest windows averaged (default: 1)")
     method.add_argument("--window", type=int, metavar="N", help="steps in a window (default: 3)")
     method.add_argument("--step", type=int, metavar="N", help="steps between windows (default: 1)")
     method.add_argument("--sample", choices=("sensors", "rows"), help="a window's points (default: sensors)")
@@ -72,15 +73,20 @@ def _spans(text: str) -> list[slice]:
 def run(args: argparse.Namespace) -> None:
     import numpy as np
 
-    from dentropy.anomaly import EntropyDetector, plot
+    from dentropy.anomaly import EntropyDetector
+    from dentropy.output import check_writable
     from dentropy.sources import open_source
     from dentropy.sources.writer import Target
 
     # A long run must not end by finding that its results cannot be written.
+    sources = list(filter(None, (args.source, args.quiet, args.labels)))
     if args.plot:
-        plot.check_target(args.plot)
+        from dentropy.plots import check_target
+
+        check_target(args.plot)
+        check_writable(args.plot, sources)
     if args.zarr:
-        for source in filter(None, (args.source, args.quiet, args.labels)):
+        for source in sources:
             Target(args.zarr, args.overwrite, source)
 
     settings = {name: getattr(args, name) for name in _SETTINGS if getattr(args, name) is not None}

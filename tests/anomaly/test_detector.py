@@ -3,7 +3,7 @@ import pickle
 import dask.array
 import numpy as np
 import pytest
-from scipy import io, stats
+from scipy import io, signal, stats
 from sklearn.base import clone, is_outlier_detector
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import roc_auc_score
@@ -72,6 +72,24 @@ def test_a_change_of_shape_with_the_same_mean_and_variance(direction, detected):
     detector = EntropyDetector(direction=direction, baseline=0, alpha=1).fit(rng.standard_normal((1000, 182)))
     flagged = detector.detect(rng.exponential(1, (200, 182)) - 1).alarms.mean()
     assert flagged > 0.95 if detected else flagged < 0.01
+
+
+def test_smoothing_finds_a_slight_lasting_change():
+    rng = np.random.default_rng(0)
+    quiet, readings = rng.standard_normal((4000, 182)), rng.uniform(-np.sqrt(3), np.sqrt(3), (600, 182))
+    smoothed, plain = (EntropyDetector(smooth=count).fit(quiet).detect(readings) for count in (100, 1))
+    assert smoothed.alarms[106:].mean() > 0.7
+    assert smoothed.entropy[500] == pytest.approx(plain.entropy[401:501].mean())
+
+
+def test_the_threshold_allows_for_a_scaling_fitted_to_the_same_readings():
+    def wandering(rng):
+        return signal.lfilter([1], [1, -0.95], rng.standard_normal((700, SENSORS)), axis=0)[100:]
+
+    detector = EntropyDetector(0.1, baseline=0, window=1, direction="up")
+    rngs = np.random.default_rng(0).spawn(30)
+    rates = [detector.fit(wandering(rng)).detect(wandering(rng)).alarms.mean() for rng in rngs]
+    assert np.mean(rates) == pytest.approx(0.1, abs=0.04)  # 3 standard errors; 0.29 without folds
 
 
 def test_the_entropy_is_that_of_readings_less_their_past_mean():

@@ -82,6 +82,18 @@ def test_stuck_and_missing_sensors_hardly_move_the_scores(fault):
     assert abs((sliding_entropy(readings) - healthy)[50:].mean()) < 0.05
 
 
+def test_stuck_sensors_among_finely_rounded_ones_count_once():
+    readings = normal(2000, 100).round(3)
+    readings[1900:, :20] = 0
+    scores = sliding_entropy(readings, step=5)
+    assert scores[380:].mean() == pytest.approx(scores[:379].mean(), abs=0.15)
+
+
+def test_rounding_is_found_in_a_single_window():
+    readings = 2 * normal(3, 1000)
+    assert sliding_entropy(readings.round()) == pytest.approx(sliding_entropy(readings), abs=0.1)
+
+
 def test_one_wild_reading_touches_only_its_windows():
     readings = normal(50, 182)
     healthy = sliding_entropy(readings)
