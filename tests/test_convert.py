@@ -1,4 +1,5 @@
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +10,7 @@ from dentropy.cli import main
 from dentropy.convert import convert
 from dentropy.errors import DataError, OptionError, SourceNotFoundError
 from dentropy.sources import open_source
-from dentropy.sources.writer import Writer
+from dentropy.sources.writer import Target, Writer
 
 ROWS = np.random.default_rng(0).standard_normal((1000, 3))
 
@@ -52,6 +53,11 @@ def test_the_command_streams_text_too_large_to_load(n_rows, tmp_path, target, ca
 def test_on_a_cluster(client, target, tmp_path):
     zarr.create_array(tmp_path / "in.zarr", data=ROWS, chunks=(300, 1))
     convert(tmp_path / "in.zarr", target, client=client)
+    assert_array_equal(stored(target), ROWS)
+
+
+def test_a_dask_frame_on_a_cluster(client, target):
+    convert(dd.from_pandas(pd.DataFrame(ROWS), 7), target, client=client)
     assert_array_equal(stored(target), ROWS)
 
 
@@ -111,6 +117,16 @@ def test_a_late_fault_leaves_the_old_store_and_nothing_else(tmp_path, target, mo
         convert(tmp_path / "in.csv", target, overwrite=True)
     assert_array_equal(stored(target), ROWS)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in.csv", "out.zarr"]
+
+
+def test_a_chunk_written_during_an_interrupt_does_not_revive_the_draft(target, monkeypatch):
+    with pytest.raises(KeyboardInterrupt), Target(target, False).create(3, None, np.dtype(float)) as writer:
+        raise KeyboardInterrupt
+    with pytest.raises(SourceNotFoundError, match="shared file system"):
+        writer.write(0, np.ones(3))
+    monkeypatch.setattr(Writer, "_check_mark", lambda writer: None)
+    writer.write(0, np.ones(3))
+    assert not any(target.parent.iterdir())
 
 
 def test_a_killed_run_leaves_nothing_that_opens_and_can_be_repeated(target, monkeypatch):

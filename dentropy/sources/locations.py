@@ -88,7 +88,11 @@ def is_access_error(error: Exception) -> bool:
 
 def _is_lasting(error: Exception) -> bool:
     refused = getattr(error, "status", None) in (401, 403)
-    return refused or isinstance(error, LASTING_ERRORS) or "Credentials" in type(error).__name__
+    return (
+        refused
+        or isinstance(error, LASTING_ERRORS)
+        or bool(re.search("Credentials|Validation", type(error).__name__))
+    )
 
 
 def retrying(read: Callable[[], T]) -> T:

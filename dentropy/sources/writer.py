@@ -5,11 +5,13 @@ import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 import zarr
 from zarr.codecs import Crc32cCodec
+from zarr.storage import FsspecStore, LocalStore, StorePath
 
 from dentropy.columns import Columns
 from dentropy.errors import OptionError, SourceNotFoundError
@@ -57,7 +59,7 @@ class Target:
             return
         label = without_secrets(location)
         names = {os.path.basename(name.rstrip("/")) for name in fs.ls(path, detail=False)}
-        # A task that outlives an interrupt may put a chunk back into a draft that was just removed.
+        # A draft without its mark is what a task killed just after an interrupt leaves.
         abandoned = names == {"c"} and location != self.location
         if fs.isdir(path) and (not names or abandoned or names - {"c"} == {UNFINISHED_MARK}):
             return
@@ -133,14 +135,16 @@ class Writer:
 
     def write(self, start: int, rows: np.ndarray) -> None:
         """Store the chunk that begins at row ``start``."""
+        remote = is_url(self.location)
         with writing(without_secrets(self.location)):
             retrying(self._check_mark)
-            store = (zarr.storage.FsspecStore.from_url if is_url(self.location) else zarr.storage.LocalStore)(
-                self.location
-            )
-            config: Any = {"write_empty_chunks": True}
-            array = zarr.Array(zarr.AsyncArray(self.metadata, zarr.storage.StorePath(store), config))  # type: ignore
-            retrying(lambda: array.__setitem__(slice(start, start + len(rows)), rows))
+            store = FsspecStore.from_url(self.location) if remote else LocalStore(self.location)
+            array = zarr.AsyncArray(self.metadata, StorePath(store), {"write_empty_chunks": True})  # type: ignore
+            retrying(partial(zarr.Array(array).set_basic_selection, slice(start, start + len(rows)), rows))
+        # Dask does not stop a running task, so this chunk may have revived a draft that was just removed.
+        with suppress(OSError):
+            if not remote and os.listdir(self.location) == ["c"]:
+                shutil.rmtree(self.location)
 
     def finish(self) -> None:
         self._check_mark()

@@ -111,7 +111,7 @@ class ArrayReader:
                 cells = np.outer(self._chunk_extents(rows, 0), self._chunk_extents(band, 1))
                 marked &= (stored == self.fill) & (cells > MOST_CELLS_FILLED_BY_CHANCE)
             masks.append(marked)
-        if stored.dtype.kind == "f" and stored.shape[1] > 1:
+        if stored.dtype.kind == "f" and 1 < stored.shape[1] == self.shape[1]:
             masks += self._unwritten_ends(stored, rows)
         masks += [stored == mark for mark in self.packing.missing if not np.isnan(mark)]
         return stored, np.logical_or.reduce(masks) if masks else None
