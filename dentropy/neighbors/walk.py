@@ -89,7 +89,7 @@ def _find_home(tree: Layout, group: _Group, mask: int) -> tuple[int, int]:
         if left >> leader & 1:
             node, mask = node + 1, mask & left
         else:
-            node, mask = np.int64(tree.nodes[node, RIGHT]), mask & ~left
+            node, mask = int(tree.nodes[node, RIGHT]), mask & ~left
     for query in range(LANES):
         if mask >> query & 1:
             group.homes[query] = node
@@ -103,7 +103,7 @@ def _search_home(tree: Layout, group: _Group, home: int, mask: int) -> None:
     while top:
         node, mask, top = _descend(tree, group, top, 1)
         if mask:
-            _scan_leaf(tree, group, np.int64(tree.nodes[node, FIRST]), mask)
+            _scan_leaf(tree, group, int(tree.nodes[node, FIRST]), mask)
 
 
 @step
@@ -114,7 +114,7 @@ def _search_abroad(tree: Layout, group: _Group, mask: int) -> None:
         node, mask, top = _descend(tree, group, top, LANES)
         if not mask:
             continue
-        first = np.int64(tree.nodes[node, FIRST])
+        first = int(tree.nodes[node, FIRST])
         leaves = _choose_leaves(
             tree, group, first // LANES, mask & ~(load(group.homes, (0,)) == np.uint32(node))
         )
@@ -133,12 +133,12 @@ def _descend(tree: Layout, group: _Group, top: int, leaves: int) -> tuple[int, i
     """
     nodes, stack = tree.nodes, group.stack
     top -= 1
-    node, mask = np.int64(stack[top, 0]), np.int64(stack[top, 1])
+    node, mask = int(stack[top, 0]), int(stack[top, 1])
     while True:
         mask &= group_to_box(group.rows, tree.boxes, node) < load(group.nearest.bounds, (0,))
         if not mask or nodes[node, COUNT] <= leaves:
             return node, mask, top
-        near, far = node + 1, np.int64(nodes[node, RIGHT])
+        near, far = node + 1, int(nodes[node, RIGHT])
         if group.rows[nodes[node, AXIS], first_lane(mask)] >= tree.cuts[node]:
             near, far = far, near
         stack[top, 0], stack[top, 1] = far, mask
