@@ -56,8 +56,8 @@ def test_on_a_cluster(client, target, tmp_path):
     assert_array_equal(stored(target), ROWS)
 
 
-def test_a_dask_frame_on_a_cluster(client, target):
-    convert(dd.from_pandas(pd.DataFrame(ROWS), 7), target, client=client)
+def test_a_dask_frame(target):
+    convert(dd.from_pandas(pd.DataFrame(ROWS), 7), target)
     assert_array_equal(stored(target), ROWS)
 
 
