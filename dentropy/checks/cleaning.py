@@ -27,6 +27,7 @@ class Cleaning:
     spreader: Spreader | None = None
     #: The column along which `copies` compares cells, if rounding can make whole rows equal.
     lattice: tuple[int, Rounding] | None = None
+    copy_doubt: float = 0.0
 
     def keep(self, rows: np.ndarray, numbers: np.ndarray) -> np.ndarray | None:
         """Mark the complete rows that thinning keeps; None if that is all rows of the data."""
@@ -51,7 +52,7 @@ class Cleaning:
 
     def doubt(self, positions: Sequence[int]) -> float:
         """Nats to add in quadrature to that entropy's standard error, for what rounding hides."""
-        return self.spreader.doubt(list(positions)) if self.spreader else 0.0
+        return self.copy_doubt + self.spreader.doubt(list(positions)) if self.spreader else 0.0
 
     def notes(self) -> dict[str, Any]:
         """What is done to the data, as strict JSON."""

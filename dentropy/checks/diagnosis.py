@@ -10,6 +10,7 @@ from dentropy.checks.cells import Cells
 from dentropy.checks.cleaning import Cleaning
 from dentropy.checks.dimension import Scatter, check_rank
 from dentropy.checks.levels import Levels
+from dentropy.checks.repeats import copy_doubt
 from dentropy.checks.rounding import Rounding, find_rounding, is_last_bit
 from dentropy.checks.spreading import Spreader
 from dentropy.checks.survey import Survey
@@ -81,7 +82,7 @@ def diagnose(
     if textbook:
         return cleaning
     refusals.check_constant(survey, columns)
-    rows = survey.checked_sample[0]
+    rows, numbers = survey.checked_sample
     _check_count(len(rows), f"so many are incomplete that a random sample holds {len(rows)} others", d, False)
     by_column = np.ascontiguousarray(rows.T)
     levels = [Levels.of(values) for values in by_column]
@@ -106,13 +107,15 @@ def diagnose(
     }
     noise = (visible | crowded) * steps**2 / 12
     finest = int(np.argmin(noise * np.diag(scatter.precision)))
+    lattice = (finest, roundings[finest]) if crowded else None
     far = (np.abs(scatter.centre) > FAR_FROM_ZERO * scatter.unit) & (noise > 0) & np.isinf(limits).all(axis=1)
     return dataclasses.replace(
         cleaning,
         drops_copies=True,
         spreader=Spreader(cells, scatter, noise, cleaning.seed),
         origin=scatter.centre * far,
-        lattice=(finest, roundings[finest]) if crowded else None,
+        lattice=lattice,
+        copy_doubt=copy_doubt(rows, numbers, cleaning.seed, lattice) if lattice else 0.0,
     )
 
 

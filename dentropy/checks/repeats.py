@@ -16,6 +16,8 @@ from dentropy.randomness import uniforms
 SHARPEST_PEAK = 2.0
 #: A faint excess that would take more copies of each row than this is the density's own shape.
 MOST_FAINT_COPIES = 30
+#: Nats of doubt if every kept row shared its cell. Uneven copying gave errors up to twice this.
+CROWDED_DOUBT = 0.4
 #: Counts that share a factor in this many cells do not do so by chance.
 FEWEST_CELLS_FOR_FACTOR = 12
 #: Counts are weights if this share of distinct rows is repeated, and they vary with place by this
@@ -49,6 +51,18 @@ def find_copies(
     copies = np.empty(len(rows), bool)
     copies[order] = np.arange(len(rows)) >= np.repeat(starts + kept, counts)
     return copies
+
+
+def copy_doubt(rows: np.ndarray, numbers: np.ndarray, seed: int, lattice: tuple[int, Rounding]) -> float:
+    """Nats of error that dropping copies may leave, where crowded cells hide which rows they are."""
+    copies = find_copies(rows, numbers, seed, lattice)
+    if copies is None:
+        return 0.0
+    kept = len(rows) - np.count_nonzero(copies)
+    counts = np.unique(hash_rows(rows), return_counts=True)[1]
+    if kept * np.gcd.reduce(counts) == len(rows):
+        return 0.0
+    return CROWDED_DOUBT * (1 - len(counts) / kept) * min(1, len(rows) / kept - 1)
 
 
 def _are_weights(counts: np.ndarray, cells: np.ndarray) -> bool:

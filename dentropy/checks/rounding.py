@@ -13,7 +13,7 @@ from dentropy.checks.levels import Levels
 FLOAT_BITS = {8: "bfloat16", 11: "float16", 24: "float32", 53: "float64"}
 #: Decimal digits that can be told from chance in a float of so many bits.
 TELLING_DIGITS = {24: 6, 53: 14}
-PROBES = 64
+PROBES = 128
 #: A lattice within this many last bits of a float is the float's own.
 LAST_BITS = 4
 #: Adjacent gaps within this fraction of each other are alike. By chance, 7 pairs in 100 are.
@@ -54,7 +54,7 @@ class Digits:
     @classmethod
     def down_to(cls, smallest: float, base: int, digits: int) -> "Digits":
         """With the least step taken at the smallest magnitude seen."""
-        unlimited = cls(base, digits, np.finfo(float).smallest_subnormal)
+        unlimited = cls(base, digits, np.finfo(float).tiny)
         return cls(base, digits, float(unlimited.widths(np.array([smallest]))[0]))
 
     def widths(self, values: np.ndarray) -> np.ndarray:
@@ -105,28 +105,27 @@ def is_last_bit(rounding: Rounding) -> bool:
 
 def find_rounding(levels: Levels, known_step: float | None) -> Rounding:
     """The coarsest rounding that explains a column's values, which is also the likeliest."""
-    values = levels.values
-    probes = values[:: 1 + len(values) // PROBES]
+    values, some = levels.values, slice(None, None, 1 + len(levels) // PROBES)
+    probes = values[some]
+
+    def log_likelihood(rounding: Rounding) -> float:
+        # The narrower side, since a value such as 1.0 or 100 says nothing of the step above it.
+        return levels.counts[some] @ np.log(np.abs(rounding.reach(probes)).min(axis=0))
+
     around_zero = np.searchsorted(values, 0)
     sizes = np.abs(values[max(around_zero - 1, 0) : around_zero + 2])
-    bits = _significant_bits(values)
-    best = Digits.down_to(sizes[sizes > 0].min(), 2, bits)
+    smallest, bits = sizes[sizes > 0].min(), _significant_bits(values)
+    best = Digits.down_to(smallest, 2, bits)
     noise = LAST_BITS * best.widths(levels.quantiles(0.25, 0.75)).min() if bits in TELLING_DIGITS else 0.0
     decimal_step, digits = _decimals(probes[probes != 0], max(bits, min(TELLING_DIGITS)))
-    step = max(known_step or 0, find_step(levels, finest=noise) or 0, decimal_step or 0)
-    if digits and _evidence(written := Digits.down_to(sizes[sizes > 0].min(), 10, digits), best, probes) > 0:
-        best = written
+    if digits:
+        best = max(best, Digits.down_to(smallest, 10, digits), key=log_likelihood)
     rounding: Rounding = best
-    if step:
+    if step := max(known_step or 0, find_step(levels, finest=noise) or 0, decimal_step or 0):
         # Large values may have lost further digits, as when "%g" prints them or float16 holds them.
         both = dataclasses.replace(best, finest=step)
-        rounding = both if _evidence(both, Step(step), probes) > EVIDENCE else Step(step)
+        rounding = both if log_likelihood(both) > log_likelihood(Step(step)) + EVIDENCE else Step(step)
     return _uneven_rounding(levels, rounding) or rounding
-
-
-def _evidence(rounding: Rounding, other: Rounding, values: np.ndarray) -> float:
-    """The log of how much likelier distinct values are under one rounding than under another."""
-    return float((np.log(rounding.widths(values)) - np.log(other.widths(values))).sum())
 
 
 def find_steps(rows: np.ndarray) -> np.ndarray:
