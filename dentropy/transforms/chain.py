@@ -10,7 +10,7 @@ from dentropy.transforms.ica import fit_ica
 from dentropy.transforms.leftover import Leftover
 from dentropy.transforms.linear import standardize, whiten
 from dentropy.transforms.marginal import Marginal, fit_marginal
-from dentropy.transforms.order import causal_order
+from dentropy.transforms.order import causal_order, normal_first
 from dentropy.transforms.radial import fit_radial
 from dentropy.transforms.step import Step, cost, first_half
 from dentropy.transforms.triangular import fit_triangular
@@ -65,16 +65,16 @@ class ChainSearch:
     ) -> None:
         """``share`` is these rows' share of the sample."""
         d, rows = columns.shape
-        self._rng, self._kinds, self._bounds = rng, kinds, bounds
-        self._start = Chain(columns)
-        self.best = self._start.then(standardize(columns))
+        self.rng, self.kinds = rng, kinds
+        self.start = Chain(columns)
+        self.best = self.start.then(standardize(columns))
         # A gain that is small beside the sampling error of the estimate is not worth the time.
         self.least_gain = 0.1 * (d / 2 / rows * share) ** 0.5 + 2 / rows
         self._marginal = fit_marginal(columns, bounds)
-        self.settled = self._take(self._cheap_moves(self._start, self._marginal))
+        self.settled = self._take(self._cheap_moves(self.start, self._marginal))
 
     def finish(self) -> Chain:
-        start, marginal = self._start, self._marginal
+        start, marginal = self.start, self._marginal
         for round_ in range(_ROUNDS):
             if self.settled:
                 break
@@ -100,30 +100,36 @@ class ChainSearch:
 
     def _cheap_moves(self, start: Chain, marginal: Marginal) -> Iterator[list[Chain]]:
         d, rows = start.columns.shape
-        bent = "marginal" in self._kinds and not all(table.straight for table in marginal.tables)
+        bent = "marginal" in self.kinds and not all(table.straight for table in marginal.tables)
         bases = [start, start.then(marginal)] if bent else [start]
-        whitened = [base.then(whiten(base.columns, self._rng)) for base in bases if 1 < d < rows - 2]
+        whitened = [base.then(whiten(base.columns, self.rng)) for base in bases if 1 < d < rows - 2]
         yield whitened[:1] + bases[1:] + whitened[1:]
-        if "radial" in self._kinds and has_rows_for_structure(d, rows):
+        if "radial" in self.kinds and has_rows_for_structure(d, rows):
             yield [base.then(fit_radial(base.columns)) for base in bases]
 
     def _costly_moves(self, start: Chain, marginal: Marginal) -> Iterator[list[Chain]]:
         d, rows = start.columns.shape
         if d > WIDEST or not has_rows_for_structure(d, rows):
             return
-        last = start.steps[-1] if start.steps else None
-        if "ica" in self._kinds and all(step.name != "ica" for step in start.steps[-2:]):
+        turned = None
+        if "ica" in self.kinds and all(step.name != "ica" for step in start.steps[-2:]):
             turned = start.then(fit_ica(start.columns))
-            yield [turned.then(fit_marginal(turned.columns))]
-        if "triangular" in self._kinds:
-            if isinstance(last, Marginal) and start.before is not None and start.before.steps:
-                # The triangular step holds a marginal one, and sums may be simpler before it.
-                start, marginal = start.before, last
-            given, learned = np.arange(d), causal_order(marginal.apply(first_half(start.columns))[0])
-            # The order in which columns are stored often means something; after a rotation it does not.
-            orders = [learned] if start.steps else [given] + [learned] * bool((learned != given).any())
-            for order in orders:
-                yield [start.then(fit_triangular(start.columns, marginal, order))]
+            turned_marginal = fit_marginal(turned.columns)
+            independent = turned.then(turned_marginal)
+            yield [independent]
+            if self.best is not independent:
+                turned = None
+        if "triangular" not in self.kinds:
+            return
+        given, learned = np.arange(d), causal_order(marginal.apply(first_half(start.columns))[0])
+        # The order in which columns are stored often means something, until they have been mapped.
+        if not start.steps:
+            yield [start.then(fit_triangular(start.columns, marginal, given))]
+        if turned is not None and not start.steps:
+            order = normal_first(turned.columns, independent.columns)
+            yield [turned.then(fit_triangular(turned.columns, turned_marginal, order))]
+        if start.steps or (learned != given).any():
+            yield [start.then(fit_triangular(start.columns, marginal, learned))]
 
 
 def has_rows_for_structure(d: int, rows: int) -> bool:

@@ -45,7 +45,7 @@ class Leftover:
     @property
     def nats(self) -> float:
         """The divergence that is clear of the noise."""
-        return float(sum(max(nats - noise, 0) for nats, noise in self._both()))
+        return float(sum(max(nats - 1.5 * noise, 0) for nats, noise in self._both()))
 
     def _both(self) -> Iterator[tuple[float, float]]:
         """The cheap part first, since it often settles the matter."""

@@ -12,8 +12,8 @@ import numpy as np
 from dentropy.transforms.linear import Linear, robust_scaling
 from dentropy.transforms.step import cost, first_half
 
-#: The mean log chance of a row's part, above which the components hardly overlap.
-DISTINCT = -0.12
+#: The overlap, in nats, below which components stand apart.
+DISTINCT = 0.12
 #: Components at the start of the search, and of a second one if those were too few.
 _MOST_PARTS = (9, 24)
 #: Nats behind the best stage at which pruning stops.
@@ -68,41 +68,38 @@ def _design(scaling: Linear, columns: np.ndarray) -> np.ndarray:
     return np.vstack([np.clip(scaling.apply(columns)[0], -_CLIP, _CLIP), np.ones(columns.shape[1])])
 
 
-def fit_mixtures(columns: np.ndarray, smallest_share: float, rng: np.random.Generator) -> list[Mixture]:
-    """The mixture that fits best and, if its components overlap, the best one whose components do not."""
-    d = len(columns)
-    scaling, stages = robust_scaling(columns), []
-    searched = columns[:, : 2 * max(_SEARCH_ROWS * d, 1000)]
-    for most in _MOST_PARTS:
-        count = min(most, int(0.7 / smallest_share))
-        stages += _prune(scaling, searched, count, smallest_share, rng)
-        stages.sort(key=lambda stage: stage.cost)
-        # More components are tried only if nearly all of these were distinct and of use.
-        if not stages or count < most or stages[0].mixture.parts < most - 3 or not stages[0].distinct:
-            break
-    chosen = (
-        stages[:1] if not stages or stages[0].distinct else [stages[0], *(s for s in stages if s.distinct)]
-    )
-    design, found = _design(scaling, first_half(columns)), []
-    for stage in chosen[:2]:
-        mixture, shares = _em(scaling, design, stage.mixture.posterior(design)[0], _LAST_STEPS)
-        found.append(mixture if shares.mean(1).min() >= smallest_share else stage.mixture)
-    return found
+class Stage(NamedTuple):
+    """A roughly fitted mixture."""
 
-
-class _Stage(NamedTuple):
     mixture: Mixture
     cost: float
-    distinct: bool
+    #: The entropy of a row's part given the row: 0 where the components do not overlap.
+    overlap: float
+
+
+def search_mixtures(columns: np.ndarray, smallest_share: float, rng: np.random.Generator) -> list[Stage]:
+    """Mixtures with various numbers of components, the best first."""
+    scaling, stages = robust_scaling(columns), []
+    whole = _design(scaling, columns[:, : 2 * max(_SEARCH_ROWS * len(columns), 800)])
+    for most in _MOST_PARTS:
+        count = min(most, int(0.7 / smallest_share))
+        stages += _prune(scaling, whole, count, smallest_share, rng) if count > 1 else []
+        stages.sort(key=lambda stage: stage.cost)
+        # More components are tried only if nearly all of these were of use and stood apart.
+        if not stages or count < most or stages[0].mixture.parts < most - 2 or stages[0].overlap > DISTINCT:
+            break
+    return stages
+
+
+def polish(mixture: Mixture, columns: np.ndarray) -> Mixture:
+    design = _design(mixture.scaling, first_half(columns))
+    return _em(mixture.scaling, design, mixture.posterior(design)[0], _LAST_STEPS)[0]
 
 
 def _prune(
-    scaling: Linear, columns: np.ndarray, count: int, smallest_share: float, rng: np.random.Generator
-) -> list[_Stage]:
+    scaling: Linear, whole: np.ndarray, count: int, smallest_share: float, rng: np.random.Generator
+) -> list[Stage]:
     """Start from too many components, and remove the least useful one at a time."""
-    if count < 2:
-        return []
-    whole = _design(scaling, columns)
     design = first_half(whole).copy()
     shares, steps, stages = _seed_shares(design, count, rng), _FIRST_STEPS, []
     while len(shares) > 1:
@@ -111,8 +108,9 @@ def _prune(
         if weights.min() >= smallest_share:
             # The price of the parameters is above the usual, since each part is also fitted afresh.
             loss = mixture.parameters / whole.shape[1] - mixture.posterior(whole)[1].mean()
-            stages.append(_Stage(mixture, loss, (shares * np.log(shares)).sum(0).mean() > DISTINCT))
-            if loss > min(stage.cost for stage in stages) + _HOPELESS and any(s.distinct for s in stages):
+            stages.append(Stage(mixture, loss, -np.vdot(shares, np.log(shares)) / shares.shape[1]))
+            best = min(stages, key=lambda stage: stage.cost)
+            if best.overlap < DISTINCT and loss > best.cost + _HOPELESS:
                 break
             usefulness = np.log1p(-weights) - np.log(np.maximum(1 - shares, 1e-20)).mean(1)
         shares = np.delete(shares, usefulness.argmin(), axis=0)

@@ -21,6 +21,12 @@ def causal_order(scores: np.ndarray) -> np.ndarray:
     return np.array(order)
 
 
+def normal_first(sources: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """After ICA, which cannot tell normal directions apart: whatever bends with one needs them all."""
+    standard = (sources - sources.mean(1, keepdims=True)) / sources.std(1, keepdims=True)
+    return ((standard - scores) ** 2).mean(1).argsort()
+
+
 def _gains(scores: np.ndarray) -> np.ndarray:
     """Entry (i, j): nats by which a curve in column i narrows column j, in its centre and its spread."""
     d, rows = scores.shape

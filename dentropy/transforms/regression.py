@@ -12,9 +12,10 @@ from dentropy.transforms.smoother import Smoother, Term
 
 #: Residuals are weighted as Student's t with these degrees of freedom, so that far rows do not decide.
 _FREEDOM = 7.0
-_MOST_TERMS = 8
-_MOST_SWEEPS = 8
-_SHARP_SWEEPS = 5
+_MOST_TERMS = 6
+_MOST_SWEEPS = 5
+#: Nats a row below which a sweep ends the fit.
+_SETTLED = 0.004
 #: Chi-square that a new term must gain, beyond the price of its coefficients.
 _TERM_PRICE = 12.0
 _LARGEST_LOG_SPREAD = 25.0
@@ -81,28 +82,35 @@ class _Backfit:
         scaled = self.inverse_spread * (weight.sum() / (score @ score + 1e-100))
         return score * scaled, weight * scaled * self.inverse_spread
 
-    def sweep(self) -> float:
-        """Refit every part once. Returns about how many nats a row has gained."""
+    def _solve_linear(self) -> tuple[np.ndarray, float]:
+        """One Newton step in the linear coefficients, and its chi-square."""
         slopes, curvatures = self.derivatives(False)
         gram, gradient = (self.design * curvatures) @ self.design.T, self.design @ slopes
         gram.flat[:: len(gram) + 1] *= 1 + 1e-12
         change = lapack.dposv(gram, gradient)[1]
-        self.coefficients += change
-        self.error -= change @ self.design
-        gain = change @ gradient
-        self._rescale()
+        return change, float(change @ gradient)
+
+    def sweep(self) -> float:
+        """Refit every part once. Returns about how many nats a row has gained."""
+        gain = 0.0
         for smoother in self.smoothers:
             slopes, curvatures = self.derivatives(smoother.of_spread)
+            if smoother is self.smoothers[-1] and smoother.predictor.parameters and smoother.fitted.any():
+                smoother.turn(slopes, curvatures)
             smoother.solve(slopes, curvatures)
             change = smoother.advance()
             gain += abs(change @ slopes)
             if smoother.of_spread:
                 self.log_spread += change
                 self.inverse_spread = np.exp(_log_slope(self.log_spread))
-                self._rescale()
             else:
                 self.error -= change
-        return float(gain) / (2 * len(slopes))
+            self._rescale()
+        change, linear_gain = self._solve_linear()
+        self.coefficients += change
+        self.error -= change @ self.design
+        self._rescale()
+        return float(gain + linear_gain) / (2 * len(self.error))
 
     def _rescale(self) -> None:
         sizes = np.sort(abs(self.error[:1000] * self.inverse_spread[:1000]))
@@ -111,14 +119,15 @@ class _Backfit:
         self.inverse_spread *= 0.56 * len(smaller) / (smaller.sum() + 1e-50)
 
     def converge(self) -> None:
-        for _ in range(_SHARP_SWEEPS if self.sharp else _MOST_SWEEPS):
-            if self.sweep() < 0.004:
+        # With many terms, later ones go on correcting the earlier, so fewer sweeps do.
+        for _ in range(_MOST_SWEEPS if len(self.smoothers) < 3 else 2):
+            if self.sweep() < _SETTLED:
                 break
 
-    def add_term(self) -> bool:
+    def add_term(self, to_beat: float = 0.0, kinds: tuple[bool, ...] = (False, True)) -> bool:
         """Screen many candidates, fit the most promising few, and keep the best if it pays."""
-        best, best_gain = None, _TERM_PRICE
-        for of_spread in (False, True):
+        best, best_gain = None, _TERM_PRICE + to_beat
+        for of_spread in kinds:
             slopes, curvatures = self.derivatives(of_spread)
             signal = slopes / np.sqrt(curvatures)
             signal -= signal.mean()
@@ -134,6 +143,13 @@ class _Backfit:
             self.smoothers.append(best)
         return best is not None
 
+    def start(self) -> None:
+        """Begin with a curve if one beats the linear fit, which would be slow to give way to it."""
+        self._rescale()
+        linear_gain = self._solve_linear()[1]
+        if self.screen.count > 1 and linear_gain > len(self.error) / 10:
+            self.add_term(linear_gain, kinds=(False,))
+
     def grow(self) -> Regression:
         self.converge()
         while len(self.smoothers) < _MOST_TERMS and self.add_term():
@@ -145,6 +161,7 @@ class _Backfit:
 def fit_regressions(form: Form, screen: Screen) -> list[Regression]:
     """Regress the screen's next column on those before it; at a hard edge, again by its own score."""
     fit = _Backfit(form, screen)
+    fit.start()
     plain = fit.grow()
     fit.sharp = plain.sharp
     return [plain, fit.grow()] if plain.sharp else [plain]

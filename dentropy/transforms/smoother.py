@@ -84,7 +84,7 @@ class Smoother:
         self, predictor: Predictor, multiplier: Predictor | None, of_spread: bool, features: Features
     ) -> None:
         self.predictor, self.multiplier, self.of_spread = predictor, multiplier, of_spread
-        values = predictor(features)
+        self._features, values = features, predictor(features)
         self._knots = knots = quantile_knots(values, _KNOT_LEVELS)
         self._cells, self._shares = place(knots, values, of_spread)
         self._factor = None if multiplier is None else multiplier(features)
@@ -115,6 +115,23 @@ class Smoother:
         projections[self.size :] = 0
         self._heights = self._basis @ lapack.dtrtrs(root, projections, lower=True, trans=1)[0]
         return float(gains.max())
+
+    def turn(self, slopes: np.ndarray, curvatures: np.ndarray) -> None:
+        """One Gauss-Newton step in the weights of a fitted sum, with the curve held as it is."""
+        form, weights = self.predictor.form, self.predictor.weights
+        assert weights is not None
+        # Over several knots, since between two close ones the curve's slope is mostly noise.
+        ahead, behind = (np.clip(np.arange(_KNOTS - 1) + step, 0, _KNOTS - 1) for step in (3, -2))
+        rise = (self._heights[ahead] - self._heights[behind]) / (self._knots[ahead] - self._knots[behind])
+        columns = self._features[form][: len(weights)]
+        design = np.vstack([columns * rise.take(self._cells), columns, np.ones(len(slopes))])
+        change = np.linalg.lstsq((design * curvatures) @ design.T, design @ slopes, rcond=1e-8)[0][
+            : len(weights)
+        ]
+        change -= weights * (change @ weights) / (weights @ weights)
+        change /= max(1, 2 * np.linalg.norm(change) / np.linalg.norm(weights))
+        self.predictor = Predictor(form, weights=weights + change, parameters=len(weights))
+        self._cells, self._shares = place(self._knots, self.predictor(self._features), self.of_spread)
 
     def advance(self) -> np.ndarray:
         """Take the step last solved, and return the change at each fitted row."""

@@ -1,0 +1,79 @@
+"""Splits of a sample into parts, each with the search for its own chain."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dentropy.transforms.chain import Chain, ChainSearch
+from dentropy.transforms.mixture import DISTINCT, Mixture, Stage, polish, search_mixtures
+from dentropy.transforms.step import cost
+
+#: Nats a column that polishing a rough mixture may yet gain.
+_POLISH_GAIN = 0.01
+#: Up to this many overlapping components are more likely regimes than pieces of one curved shape.
+_MOST_REGIMES = 3
+
+
+@dataclass(frozen=True)
+class Split:
+    """A chain, then a mixture that deals the rows into parts."""
+
+    trunk: Chain
+    mixture: Mixture
+    shares: np.ndarray
+    overlap: float
+    searches: list[ChainSearch]
+
+    @property
+    def cost(self) -> float:
+        within = np.array([search.best.cost for search in self.searches]) - np.log(self.shares)
+        return _cost_so_far(self.trunk) + float(self.shares @ within) - self.overlap
+
+    @property
+    def leftover(self) -> float:
+        return float(self.shares @ [search.best.leftover.nats for search in self.searches])
+
+
+def _cost_so_far(trunk: Chain) -> float:
+    return cost(np.zeros((1, trunk.columns.shape[1])), trunk.log_jacobian, trunk.parameters)
+
+
+class SplitSearch:
+    """The splits that might follow a chain, tried against the best chain of a rival search."""
+
+    def __init__(self, trunk: Chain, rival: ChainSearch, smallest_share: float) -> None:
+        self._trunk, self._rival, self._smallest_share = trunk, rival, smallest_share
+        stages = search_mixtures(trunk.columns, smallest_share, rival.rng)
+        # Clusters that are not normal take several components each, and fewer may then keep them whole.
+        apart = [stage for stage in stages if stage.overlap < DISTINCT / 2]
+        self._waiting = stages[:1] + [stage for stage in apart[:1] if stage is not stages[0]]
+
+    def likely(self) -> list[Split]:
+        """The splits into clusters or a few regimes."""
+        return self._take([s.overlap < DISTINCT or s.mixture.parts <= _MOST_REGIMES for s in self._waiting])
+
+    def remaining(self) -> list[Split]:
+        return self._take([True] * len(self._waiting))
+
+    def _take(self, chosen: list[bool]) -> list[Split]:
+        stages = list(zip(self._waiting, chosen, strict=True))
+        self._waiting = [stage for stage, now in stages if not now]
+        return [split for stage, now in stages if now and (split := self._split(stage))]
+
+    def _split(self, stage: Stage) -> Split | None:
+        columns, rival = self._trunk.columns, self._rival
+        d, rows = columns.shape
+        if stage.overlap > DISTINCT / 2:
+            rough_cost = _cost_so_far(self._trunk) + stage.mixture.cost(columns)
+            if rough_cost - _POLISH_GAIN * d > rival.best.cost:
+                return None
+        mixture = polish(stage.mixture, columns)
+        part, log_chance = mixture.deal(columns, rival.rng.random(rows))
+        shares = np.bincount(part, minlength=mixture.parts) / rows
+        if shares.min() < 0.7 * self._smallest_share:
+            return None
+        searches = [
+            ChainSearch(columns.compress(part == k, axis=1), rival.rng, rival.kinds, share=share)
+            for k, share in enumerate(shares)
+        ]
+        return Split(self._trunk, mixture, shares, -float(log_chance.mean()), searches)
