@@ -183,7 +183,7 @@ def _weights(value: Any) -> str | tuple[float, ...]:
     vector = tuple(check_number("each weight", weight, "that is finite", math.isfinite) for weight in value)
     if not 0 < len(vector) <= MAX_K or abs(sum(vector) - 1) > 1e-6:
         raise OptionError(
-            f"weights must be at most {MAX_K} numbers that sum to 1; these {len(vector)} sum to {sum(vector):g}"
+            f"weights must be up to {MAX_K} numbers that sum to 1; these {len(vector)} sum to {sum(vector):g}"
         )
     return tuple(weight / sum(vector) for weight in vector)
 

@@ -5,16 +5,26 @@ import uuid
 from collections.abc import Iterable
 
 from dentropy.errors import OptionError
+from dentropy.sources.locations import filesystem, retrying, writing
 
 
 def write_atomically(target: str | os.PathLike[str], data: bytes) -> None:
     """Write ``data`` to a local path or an fsspec URL, replacing what is there."""
-    import fsspec
+    location = os.fspath(target)
+    with writing(location):
+        store, path = filesystem(location)
+        if getattr(store, "local_file", False):
+            _replace(path, data)
+        else:
+            # Object stores publish an object only once it is whole.
+            retrying(lambda: store.pipe_file(path, data))
 
-    filesystem, path = fsspec.core.url_to_fs(os.fspath(target))
-    if not filesystem.local_file:
-        # Object stores publish an object only once it is whole.
-        filesystem.pipe_file(path, data)
+
+def _replace(path: str, data: bytes) -> None:
+    if os.path.exists(path) and not os.path.isfile(path):
+        # A pipe or a device is written to, never replaced.
+        with open(path, "wb") as file:
+            file.write(data)
         return
     path = os.path.realpath(path)
     os.makedirs(os.path.dirname(path), exist_ok=True)
@@ -33,6 +43,8 @@ def write_atomically(target: str | os.PathLike[str], data: bytes) -> None:
 def check_writable(target: str | os.PathLike[str], sources: Iterable[str] = ()) -> None:
     """Refuse, before any work, a local place that cannot be written, or that is an input."""
     place = os.fspath(target)
+    if os.path.exists(place) and not (os.path.isfile(place) or os.path.isdir(place)):
+        return
     if "://" not in place:
         place = os.path.realpath(os.path.expanduser(place))
     for source in sources:

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from distributed import Client
@@ -19,17 +20,19 @@ class Cluster:
     def __init__(self, workers=2, memory_limit="4GiB", nanny=False):
         self._folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         self.scheduler_file = Path(self._folder.name) / "scheduler.json"
-        self._options = ["--nthreads", "1", "--nanny" if nanny else "--no-nanny", "--memory-limit", memory_limit]
+        self._options = [
+            "--nthreads",
+            "1",
+            "--nanny" if nanny else "--no-nanny",
+            "--memory-limit",
+            memory_limit,
+        ]
         self.workers = []
         self._scheduler = self._start("scheduler", "--port", "0")
         try:
             for _ in range(workers):
                 self.add_worker()
-            deadline = time.monotonic() + 120
-            while not self.scheduler_file.exists():
-                if self._scheduler.poll() is not None or time.monotonic() > deadline:
-                    raise RuntimeError(f"the scheduler did not start:\n{self.log()}")
-                time.sleep(0.05)
+            wait_until(self.scheduler_file.exists)
             self.client = Client(scheduler_file=str(self.scheduler_file), set_as_default=False)
             if workers:
                 self.client.wait_for_workers(workers, timeout=120)
@@ -72,6 +75,27 @@ class Cluster:
     def task_count(self):
         return self.client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))
 
+    def started(self, name):
+        """Keys with this name that the scheduler has sent to a worker, oldest first."""
+        log = self.client.run_on_scheduler(
+            lambda dask_scheduler: [t[:3] for t in dask_scheduler.transition_log]
+        )
+        return [key for key, _, state in log if state == "processing" and name in str(key)]
+
+    def crash_once_at(self, name):
+        """Make the first worker to start a task with this name die. Returns a file that then exists."""
+        marker = Path(self._folder.name) / f"crashed-{time.monotonic_ns()}"
+
+        class Crash:
+            def transition(self, key, start, finish, **details):
+                if finish == "executing" and name in str(key):
+                    with suppress(FileExistsError):
+                        marker.touch(exist_ok=False)
+                        os._exit(1)
+
+        self.client.run(lambda dask_worker: dask_worker.plugins.update(crash=Crash()))
+        return marker
+
     def _stop(self):
         for process in [*self.workers, self._scheduler]:
             process.kill()
@@ -84,3 +108,10 @@ class Cluster:
     def __exit__(self, *exception):
         self.client.close()
         self._stop()
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.05)

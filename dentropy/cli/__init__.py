@@ -2,10 +2,11 @@
 
 import argparse
 import logging
+import re
 import signal
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from dentropy import __version__
 from dentropy.cli import convert, detect, estimate, simulate
@@ -15,6 +16,10 @@ _FAILED, _MISUSED, _INTERRUPTED = 1, 2, 130
 
 
 class _Parser(argparse.ArgumentParser):
+    def _parse_optional(self, text: str) -> Any:
+        # No flag starts with a digit, so `--bounds -1:1` and `--weights -1,2` are values.
+        return None if re.match(r"-\.?\d", text) else super()._parse_optional(text)
+
     def error(self, message: str) -> NoReturn:
         self.exit(_MISUSED, f"{self.prog}: error: {message} (see {self.prog} --help)\n")
 

@@ -29,7 +29,7 @@ _OPTIONS = (
 
 
 def weights(text: str) -> str | list[float]:
-    return text if text in choices.WEIGHTS else [float(weight) for weight in text.split(",")]
+    return text if text[:1].isalpha() else [float(weight) for weight in text.split(",")]
 
 
 def bounds(text: str) -> Any:

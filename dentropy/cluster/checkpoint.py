@@ -12,7 +12,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-import fsspec
 import numpy as np
 
 from dentropy import __version__
@@ -21,6 +20,7 @@ from dentropy.output import write_atomically
 from dentropy.pipeline.probes import Partial
 from dentropy.pipeline.tally import Tally, TermTally
 from dentropy.progress import logger
+from dentropy.sources.locations import filesystem, writing
 
 FORMAT = 1
 _RECORDS = {kind.__name__: kind for kind in (Sums, TermTally, Tally, Partial)}
@@ -51,13 +51,15 @@ class Ledger:
         self._file, self._merge = file, merge
         self.done: set[int] = set()
         self.value: Any = None
-        self._filesystem, self._path = fsspec.core.url_to_fs(file)
+        self._filesystem, self._path = filesystem(file)
+        with writing(file):
+            saved = self._filesystem.cat_file(self._path) if self._filesystem.isfile(self._path) else b""
         try:
-            with np.load(io.BytesIO(self._filesystem.cat_file(self._path))) as arrays:
+            with np.load(io.BytesIO(saved)) as arrays:
                 self.value = _decode(json.loads(arrays["layout"].item()), arrays)
                 self.done = set(arrays["done"].tolist())
-        except (FileNotFoundError, zipfile.BadZipFile, EOFError, ValueError):
-            # Saving now reports an unwritable place before any search is spent.
+        except (zipfile.BadZipFile, EOFError, ValueError):
+            # New or damaged. Saving now shows an unwritable place before any search is spent.
             self._save()
         if self.done:
             logger.info("Resuming from the checkpoint: %d searches are already done", len(self.done))
@@ -69,7 +71,7 @@ class Ledger:
 
     def delete(self) -> None:
         self.value = None
-        with suppress(FileNotFoundError):
+        with writing(self._file), suppress(FileNotFoundError):
             self._filesystem.rm_file(self._path)
 
     def _save(self) -> None:

@@ -60,16 +60,17 @@ class Projection:
 
     def __str__(self) -> str:
         limit = "no limit" if self.worker_limit is None else f"{format_bytes(self.worker_limit)} usable"
-        shards = f"{self.shards:,} shard{'s' * (self.shards > 1)}, {self.search} search, about {format_time(self.shard_seconds)}"
+        count = f"{self.shards:,} shard{'s' * (self.shards > 1)}"
+        shards = f"{count}, {self.search} search, about {format_time(self.shard_seconds)}"
         probes = f"about {self.probes:,} probes, no spill, about {format_time(self.probe_seconds)}"
-        chosen, other = (shards, f"with tol={self.tol:g}: {probes}")
+        chosen, other = shards, f"with tol={self.tol:g}: {probes}"
         if self.plan == "probes":
             chosen, other = probes, f"without tol: {shards}"
         lines = {
             "data": f"{self.rows:,} x {self.columns} in {self.blocks:,} blocks, on {self.threads} threads",
             "plan": chosen,
-            "memory": f"{format_bytes(self.task_bytes)} a task, {format_bytes(self.worker_bytes)} a worker of "
-            f"{limit}: {'fits' if self.fits else 'DOES NOT FIT'}",
+            "memory": f"{format_bytes(self.task_bytes)} a task, {format_bytes(self.worker_bytes)} a "
+            f"worker of {limit}: {'fits' if self.fits else 'DOES NOT FIT'}",
             "spill": format_bytes(self.spill_bytes),
             "compare": other,
         }
@@ -170,7 +171,8 @@ def require_fit(projection: Projection, request: Request, sources: Sequence[Sour
         remedies[0] if remedies else f"lower shard_rows (now {min(request.shard_rows, projection.rows):,})"
     )
     raise ClusterError(
-        f"the job needs {format_bytes(projection.worker_bytes)} on a worker ({format_bytes(projection.task_bytes)} for "
-        f"each thread, and what it already holds) but only {format_bytes(projection.worker_limit or 0)} of its limit is "
-        f"usable: {remedy}, or give workers more memory or fewer threads"
+        f"the job needs {format_bytes(projection.worker_bytes)} on a worker "
+        f"({format_bytes(projection.task_bytes)} for each thread, and what it already holds) "
+        f"but only {format_bytes(projection.worker_limit or 0)} of its limit is usable: "
+        f"{remedy}, or give workers more memory or fewer threads"
     )

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from dentropy.cluster.connection import ambient_client, check_cluster, connect, running_task
+from dentropy.cluster.connection import ambient_client, check_cluster, connect, require_workers, running_task
 from dentropy.errors import ClusterError
 from dentropy.progress import Progress, stage
 from dentropy.threads import Threads, local_threads, serial_blas
@@ -43,7 +43,7 @@ class Runner:
         self.client: Client | None = None
         #: The most tasks that run at once without a cluster.
         self.threads = local_threads()
-        self._given = getattr(client, "scheduler_address", client)
+        self._given = client
         self._owned = False
 
     def __enter__(self) -> Runner:
@@ -160,6 +160,7 @@ def _run_on_cluster(
             for future in futures:
                 if future.status == "error":
                     future.result()
+            require_workers(client)
             finished = client.run_on_scheduler(_count_finished, groups, len(tasks))
             advance(max(finished - done, 0))
             done = max(finished, done)

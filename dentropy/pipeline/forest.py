@@ -6,7 +6,9 @@ from functools import cached_property, partial
 import numpy as np
 
 from dentropy.neighbors import Search
+from dentropy.neighbors.precision import Frame
 from dentropy.neighbors.tree import Tree
+from dentropy.options import Options
 from dentropy.pipeline.job import Job
 from dentropy.pipeline.rows import Rows
 from dentropy.randomness import uniforms
@@ -14,6 +16,7 @@ from dentropy.threads import Threads
 from dentropy.transforms import Mapped
 
 _MAPPED_VALUES = 100_000
+_MAX_SINGLE_PRECISION_POWER = 4
 
 #: Searches some rows, and returns their positions and their squared distances at the job's ranks.
 Batch = Callable[[], tuple[np.ndarray, np.ndarray]]
@@ -39,8 +42,14 @@ def map_rows(job: Job, term: int, rows: Rows, threads: Threads) -> Mapped:
     return mapped
 
 
-def take(mapped: Mapped, which: np.ndarray | slice) -> Mapped:
-    return Mapped(mapped.points[which], mapped.log_jacobian[which], _at(mapped.part, which))
+def take(mapped: Mapped, which: np.ndarray) -> Mapped:
+    """The mapped rows at positions or under a mask."""
+    positions = np.flatnonzero(which) if which.dtype == bool else which
+    return Mapped(
+        mapped.points.take(positions, axis=0),
+        mapped.log_jacobian.take(positions),
+        _at(mapped.part, positions),
+    )
 
 
 def _at(values: np.ndarray | None, which: np.ndarray | slice) -> np.ndarray | None:
@@ -50,8 +59,12 @@ def _at(values: np.ndarray | None, which: np.ndarray | slice) -> np.ndarray | No
 class Forest:
     """One search structure for each part of the mapped rows."""
 
-    def __init__(self, mapped: Mapped, threads: Threads) -> None:
+    def __init__(self, mapped: Mapped, threads: Threads, options: Options) -> None:
         self._mapped, self._threads = mapped, threads
+        dimension = mapped.points.shape[1]
+        # Far from alpha = 1 a few rows carry the mean, so their float32 rounding does not average out.
+        precise = options.textbook and dimension * abs(1 - options.alpha) > _MAX_SINGLE_PRECISION_POWER
+        self._frame = Frame.double(dimension) if precise else None
         self._members: dict[int, np.ndarray | None] = {0: None}
         if mapped.part is not None:
             present = np.flatnonzero(np.bincount(mapped.part))
@@ -63,7 +76,9 @@ class Forest:
 
     @cached_property
     def trees(self) -> dict[int, Tree]:
-        return {part: Tree(self._points(part), self._threads.count) for part in self._members}
+        return {
+            part: Tree(self._points(part), self._threads.count, frame=self._frame) for part in self._members
+        }
 
     @property
     def largest_part(self) -> int:
@@ -101,7 +116,7 @@ class Forest:
             own = _at(exclude, asking)
             if own is not None and members is not None:
                 own = np.where(own < 0, -1, members.searchsorted(own))
-            squared[asking] = tree.search(queries.points[asking], k, own, _at(limit, asking))
+            squared[asking] = tree.search(queries.points.take(asking, axis=0), k, own, _at(limit, asking))
 
         self._threads.map(fill, work)
         return squared

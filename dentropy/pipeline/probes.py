@@ -70,7 +70,9 @@ def make_probes(job: Job, rows: Rows, threads: Threads) -> Probes:
     radii = tuple(
         np.full(count, np.inf)
         if term.side
-        else Forest(points, threads).nearest(points, int(job.ranks[-1]), np.arange(count))[:, -1]
+        else Forest(points, threads, job.request.options).nearest(
+            points, int(job.ranks[-1]), np.arange(count)
+        )[:, -1]
         for term, points in zip(job.request.terms, mapped, strict=True)
     )
     return Probes(rows.numbers, mapped, radii)
@@ -98,7 +100,7 @@ def scan_block(
                 limit = np.minimum(limit, found[:, -1])
             place = rows.numbers.searchsorted(probes.numbers).clip(max=count - 1)
             own = np.where(rows.numbers[place] == probes.numbers, place, -1) if side == 0 else None
-            nearest[index] = Forest(mapped, threads).nearest(
+            nearest[index] = Forest(mapped, threads, job.request.options).nearest(
                 probes.mapped[index], _width(job, index), own, limit
             )
     threads.advance(count)

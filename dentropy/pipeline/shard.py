@@ -47,7 +47,7 @@ def _tally_own(
 ) -> TermTally:
     options, (rows, places, _) = job.request.options, shard[0]
     mapped = map_rows(job, term, rows, threads)
-    forest, scorer = Forest(mapped, threads), Scorer(job, term, len(places) - 1)
+    forest, scorer = Forest(mapped, threads, options), Scorer(job, term, len(places) - 1)
     search = options.search_for(forest.largest_part, mapped.points.shape[1], int(job.ranks[-1]))
     draws = None if search == "exact" else uniforms(rows.numbers, options.seed, "audit")
     candidates: list[tuple[np.ndarray, np.ndarray]] = []
@@ -103,7 +103,7 @@ def _score_against(
     job: Job, term: int, queries: Rows, places: np.ndarray, reference: Rows, threads: Threads
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """Positions, terms and the mask of scored rows, step by step, for queries from outside ``reference``."""
-    forest = Forest(map_rows(job, term, reference, threads), threads)
+    forest = Forest(map_rows(job, term, reference, threads), threads, job.request.options)
     scorer = Scorer(job, term, len(reference.numbers))
     for start in range(0, len(places), _QUERY_STEP):
         positions = np.arange(start, min(start + _QUERY_STEP, len(places)))

@@ -1,0 +1,91 @@
+"""Where a job runs, and how its data is stored, never change the answer."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import dask.array as da
+import numpy as np
+import pytest
+from distributed import Client
+
+import dentropy
+
+TRUTH = 1.5 * np.log(2 * np.pi * np.e)
+
+
+def assert_same(result, expected):
+    assert result.value == pytest.approx(expected.value, abs=1e-6)
+    assert result.standard_error == pytest.approx(expected.standard_error, abs=1e-6)
+    np.testing.assert_allclose(result.per_k, expected.per_k, rtol=0, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"shard_rows": 3500},
+        {"shard_rows": 3500, "alpha": 0.8, "transform": "standardize"},
+        {"shard_rows": 3500, "tol": 0.03},
+    ],
+    ids=str,
+)
+def test_memory_threads_and_workers_agree_for_any_chunking(rows, save, client, options):
+    expected = dentropy.entropy(rows, **options)
+    for data, where in [
+        (save(rows, (777, 1)), None),
+        (save(rows, (12_000, 2)), client),
+        (da.from_array(rows, chunks=(2500, 2)), None),
+        (da.from_array(rows, chunks=(901, 3)), client),
+        (rows, client),
+    ]:
+        assert_same(dentropy.entropy(data, client=where, **options), expected)
+
+
+@pytest.mark.parametrize("d", [1, 3])
+@pytest.mark.parametrize(
+    "options", [{}, {"transform": "standardize"}, {"transform": "none", "weights": "single"}]
+)
+def test_a_sorted_file_gives_the_shuffled_ones_estimate(rows, d, options):
+    shuffled = rows[:, :d]
+    ordered = shuffled[shuffled[:, -1].argsort()]
+    assert_same(dentropy.entropy(ordered, **options), dentropy.entropy(shuffled, **options))
+    sharded, expected = (dentropy.entropy(x, shard_rows=3000, **options) for x in (ordered, shuffled))
+    assert abs(sharded.value - expected.value) < 3 * expected.standard_error
+
+
+def test_shards_hold_at_most_shard_rows_and_every_row_is_a_query(store):
+    result = dentropy.entropy(store, shard_rows=3500)
+    assert (result.plan["shards"], result.plan["searched_together"], result.plan["queries"]) == (
+        4,
+        3000,
+        12_000,
+    )
+    assert abs(result.value - TRUTH) < 3 * result.standard_error
+
+
+def test_two_jobs_share_a_cluster_and_leave_it_open(rows, store, client):
+    with ThreadPoolExecutor(2) as pool:
+        jobs = [
+            pool.submit(dentropy.entropy, store, rng=seed, shard_rows=3000, client=client) for seed in (1, 2)
+        ]
+    for seed, job in zip((1, 2), jobs, strict=True):
+        assert_same(job.result(), dentropy.entropy(rows, rng=seed, shard_rows=3000))
+    assert client.status == "running"
+
+
+def test_the_ambient_client_is_used_but_not_from_inside_a_task(cluster, store):
+    before = len(cluster.started("search_whole"))
+    with Client(cluster.address) as ambient:
+        outside = dentropy.entropy(store)
+        inside = ambient.submit(dentropy.entropy, store).result()
+    assert len(cluster.started("search_whole")) == before + 1
+    assert_same(inside, outside)
+
+
+def test_a_rewritten_store_gives_a_new_answer(rows, save, client):
+    import zarr
+
+    path = save(rows)
+    first = dentropy.entropy(path, shard_rows=4000, client=client)
+    zarr.open_array(path, mode="r+")[:] = 2 * rows
+    second = dentropy.entropy(path, shard_rows=4000, client=client)
+    assert second.value == pytest.approx(first.value + 3 * np.log(2), abs=1e-6)
