@@ -20,6 +20,7 @@ def build(points: np.ndarray, frame: Frame, threads: int = 1) -> Layout:
     count = max(1, -(-n // LANES))
     tree = Layout(
         leaves=aligned((count, d + 1, LANES), dtype),
+        norms=aligned((count * LANES,), dtype),
         nodes=np.empty((2 * count - 1, 4), np.uint32),
         cuts=np.empty(2 * count - 1, dtype),
         boxes=np.empty((2 * count - 1, d, 2), dtype),
@@ -171,8 +172,13 @@ def _partition(
 
 @kernel
 def _enclose(tree: Layout) -> None:
-    """Find every node's box, from the leaves up."""
+    """Find every row's norm, and every node's box from the leaves up."""
     leaves, nodes, boxes = tree.leaves, tree.nodes, tree.boxes
+    for leaf in range(len(leaves)):
+        norms = filled(leaves, 0)
+        for j in range(boxes.shape[1]):
+            norms += load(leaves, (leaf, j, 0)) * load(leaves, (leaf, j, 0))
+        store(tree.norms, (leaf * LANES,), norms)
     for node in range(len(nodes) - 1, -1, -1):
         leaf, right = nodes[node, FIRST], nodes[node, RIGHT]
         for j in range(boxes.shape[1]):

@@ -24,7 +24,7 @@ def _query_seconds(n: int, d: int, k: int) -> float:
     """One exact query, which scans all rows until there are enough for the tree to prune some."""
     pruning_starts = 16 * 1.9 ** min(d, 64) * k**0.42
     scanned = n / (1 + (n / pruning_starts) ** 0.74)
-    return 8e-9 * (k + 32) + 3.3e-11 * (d + 2) * scanned
+    return 8e-9 * (k + 32) + 2.8e-11 * (d + 2) * scanned
 
 
 def search_seconds(n: int, d: int, k: int, search: str) -> float:

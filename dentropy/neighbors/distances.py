@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from dentropy.neighbors.jit import step
-from dentropy.neighbors.lanes import any_below, filled, load
+from dentropy.neighbors.lanes import filled, load
 from dentropy.neighbors.layout import HIGH, LOW
 
 _COLUMNS_PER_SUM = 64  # a longer running sum would lose digits in float32
@@ -34,14 +34,13 @@ def query_to_boxes(rows: np.ndarray, query: int, leaf_boxes: np.ndarray, branch:
 
 
 @step
-def pair_to_leaf(rows: np.ndarray, a: int, b: int, leaves: np.ndarray, leaf: int, bounds: np.ndarray) -> Any:
-    """From two queries to each of a leaf's rows. The sums may stop short once all are out of bounds."""
+def pair_to_leaf(rows: np.ndarray, a: int, b: int, leaves: np.ndarray, leaf: int) -> Any:
+    """From two queries to each of a leaf's rows."""
     d = leaves.shape[1] - 1
     from_a, from_b = _partial_sums(rows, a, b, leaves, leaf, 0, min(d, _COLUMNS_PER_SUM))
-    start = _COLUMNS_PER_SUM
-    while start < d and (any_below(from_a, bounds[a]) or any_below(from_b, bounds[b])):
+    for start in range(_COLUMNS_PER_SUM, d, _COLUMNS_PER_SUM):
         more_a, more_b = _partial_sums(rows, a, b, leaves, leaf, start, min(d, start + _COLUMNS_PER_SUM))
-        from_a, from_b, start = from_a + more_a, from_b + more_b, start + _COLUMNS_PER_SUM
+        from_a, from_b = from_a + more_a, from_b + more_b
     return from_a, from_b
 
 
@@ -58,3 +57,14 @@ def _partial_sums(
         gap = values - rows[j, b]
         from_b += gap * gap
     return from_a, from_b
+
+
+@step
+def minus_products(start: Any, rows: np.ndarray, a: int, b: int, leaves: np.ndarray, leaf: int) -> Any:
+    """``start`` less the dot products of two queries with each of a leaf's rows."""
+    with_a = with_b = start
+    for j in range(leaves.shape[1] - 1):
+        values = load(leaves, (leaf, j, 0))
+        with_a -= values * rows[j, a]
+        with_b -= values * rows[j, b]
+    return with_a, with_b

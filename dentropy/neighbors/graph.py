@@ -53,7 +53,7 @@ class Graph:
         rows = np.empty((n, d), np.float32)
         for batch in self.batches():
             rows[batch] = self._frame.place(points[batch])
-        self._sizes = np.einsum("ij,ij->i", rows, rows)
+        self._norms = np.einsum("ij,ij->i", rows, rows)
         self._distances = _descend(rows, min(graph_width(d, k), n), seed, threads)[:, 1 : k + 1]
 
     def batches(self) -> list[slice]:
@@ -64,7 +64,7 @@ class Graph:
         """A batch's positions among the points (m,), and its squared distances (m, len(ranks))."""
         positions, scale = np.arange(batch.start, batch.stop), self._frame.scale
         squared = (self._distances[batch, ranks - 1].astype(np.float64) / scale) ** 2
-        doubtful = doubtful_rows(squared, self._sizes[batch], scale, *self._points.shape)
+        doubtful = doubtful_rows(squared, self._norms[batch], scale, *self._points.shape)
         redo = np.union1d(doubtful, np.flatnonzero(np.isinf(squared[:, -1])))  # neighbours may be missing
         if len(redo):
             again = positions[redo]

@@ -9,7 +9,6 @@ import numba.extending
 
 # Kernels allocate nothing, so they need none of numba's reference counting.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_STEP_OPTIONS: dict[str, Any] = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
 _SHARED = ("distances", "jit", "lanes", "layout", "nearest", "networks")
 _FINGERPRINT = zlib.crc32(b"".join(Path(__file__).with_stem(name).read_bytes() for name in _SHARED))
 
@@ -26,7 +25,7 @@ def kernel(function: Callable) -> Callable:
 
 def step(function: Callable) -> Callable:
     """Compile a function that only kernels call."""
-    return numba.njit(**_STEP_OPTIONS)(function)
+    return numba.extending.register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
 def cache_folder() -> Path:

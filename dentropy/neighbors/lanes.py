@@ -104,6 +104,7 @@ def _define(function: Callable, emit: Callable, result: types.Type | None = None
 _define(operator.add, _arithmetic("fadd"))
 _define(operator.iadd, _arithmetic("fadd"))
 _define(operator.sub, _arithmetic("fsub"))
+_define(operator.isub, _arithmetic("fsub"))
 _define(operator.mul, _arithmetic("fmul"))
 _define(operator.and_, ir.IRBuilder.and_)
 _define(operator.lt, _bits("<"), types.int64)
@@ -113,9 +114,9 @@ _define(max, _greatest)
 
 
 def _fold(builder: Any, emit: Callable, value: Any, width: int) -> Any:
-    """Combine a vector's halves until ``width`` lanes are left."""
+    """Combine a vector's halves until ``width`` lanes are left. `_least` then prefers early lanes to NaN."""
     while (half := value.type.count // 2) >= width:
-        value = emit(builder, *(shuffle(builder, value, value, range(i, i + half)) for i in (0, half)))
+        value = emit(builder, *(shuffle(builder, value, value, range(i, i + half)) for i in (half, 0)))
     return value
 
 
@@ -217,7 +218,7 @@ def first_lane(typing: Any, mask: Any) -> Any:
 
 @intrinsic
 def any_below(typing: Any, vector: Any, bound: Any) -> Any:
-    """Whether a lane is below the bound. It is quicker than asking which."""
+    """Whether a lane is below the bound, which is quicker than asking which. The last lanes may be NaN."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         least = _fold(builder, _least, args[0], _WORDS)

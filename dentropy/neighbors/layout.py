@@ -21,6 +21,8 @@ class Layout(NamedTuple):
 
     leaves: np.ndarray
     """(leaves, d + 1, 32): the rows by column. The extra column has each row's position, as an integer."""
+    norms: np.ndarray
+    """(slots,): each row's squared distance from the origin."""
     nodes: np.ndarray
     """(nodes, 4): the FIRST leaf below a node, their COUNT, the AXIS of its cut and its RIGHT child."""
     cuts: np.ndarray

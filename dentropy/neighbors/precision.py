@@ -51,26 +51,21 @@ class Frame(NamedTuple):
         """The rows' coordinates, not yet rounded to ``dtype``."""
         return np.clip((rows - self.centre) * self.scale, -self.reach, self.reach)
 
-    def widen(self, limits: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    def widen(self, limits: np.ndarray, norms: np.ndarray) -> np.ndarray:
         """Squared radii in this frame that lose no neighbour to rounding, here or in their own making."""
         precision = np.finfo(self.dtype)
-        radii = np.sqrt(limits) * (1.01 * self.scale) + 2 * precision.eps * np.sqrt(sizes)
+        radii = np.sqrt(limits) * (1.01 * self.scale) + 2 * precision.eps * np.sqrt(norms)
         return np.minimum(radii, math.sqrt(precision.max) / 2) ** 2 + precision.tiny
 
 
-def squared_sizes(leaves: np.ndarray, rows: int) -> np.ndarray:
-    """Each row's squared distance from the frame's centre."""
-    return np.einsum("gjl,gjl->gl", leaves[:, :-1], leaves[:, :-1]).ravel()[:rows]
-
-
-def doubtful_rows(squared: np.ndarray, sizes: np.ndarray, scale: float, n: int, d: int) -> np.ndarray:
+def doubtful_rows(squared: np.ndarray, norms: np.ndarray, scale: float, n: int, d: int) -> np.ndarray:
     """The fewest rows to redo in float64, given their float32 distances among n points. Ties always are."""
     share = (_TOLERANCE / d) ** 2 * n
     budget = share * len(squared)
     nearest, far = squared[:, 0] * scale**2, _FAR / scale**2
-    variances = (sizes * (_ROUNDING**2 / d) + np.float64(_NEAR)) / (nearest + _NEAR**2)
-    if squared[:, -1].max(initial=0) > far or sizes.max(initial=0) > _FAR:
-        variances[((squared > far) & (squared < np.inf)).any(axis=1) | (sizes > _FAR)] = np.inf
+    variances = (norms * (_ROUNDING**2 / d) + np.float64(_NEAR)) / (nearest + _NEAR**2)
+    if squared[:, -1].max(initial=0) > far or norms.max(initial=0) > _FAR:
+        variances[((squared > far) & (squared < np.inf)).any(axis=1) | (norms > _FAR)] = np.inf
     if variances.sum() <= budget:
         return np.empty(0, np.int64)
     order = np.argsort(variances)

@@ -8,7 +8,7 @@ import numpy as np
 from dentropy.neighbors.build import build
 from dentropy.neighbors.costs import batches
 from dentropy.neighbors.lanes import LANES
-from dentropy.neighbors.precision import Frame, doubtful_rows, squared_sizes
+from dentropy.neighbors.precision import Frame, doubtful_rows
 from dentropy.neighbors.walk import Queries, walk
 
 
@@ -46,7 +46,9 @@ class Tree:
         leaves = slice(batch.start // LANES, -(-batch.stop // LANES))
         positions = self._layout.positions(leaves)
         slots = np.arange(batch.start, batch.stop)
-        queries = Queries(self._layout.leaves[leaves], np.full(len(slots), np.inf), slots)
+        queries = Queries(
+            self._layout.leaves[leaves], self._layout.norms[batch], np.full(len(slots), np.inf), slots
+        )
         squared, doubtful = self._walk(queries, ranks)
         if len(doubtful):
             again = positions[doubtful]
@@ -74,12 +76,12 @@ class Tree:
     ) -> np.ndarray:
         grouped = build(rows, self._frame)
         order, m = grouped.positions(), len(rows)
-        limits = np.full(m, np.inf)
+        norms, limits = grouped.norms[:m], np.full(m, np.inf)
         if limit is not None:
-            limits = self._frame.widen(limit[order], squared_sizes(grouped.leaves, m))
+            limits = self._frame.widen(limit[order], norms)
         excluded = np.full(m, -1) if exclude is None else self._slots[exclude[order]]
         squared = np.empty((m, len(ranks)))
-        squared[order], doubtful = self._walk(Queries(grouped.leaves, limits, excluded), ranks)
+        squared[order], doubtful = self._walk(Queries(grouped.leaves, norms, limits, excluded), ranks)
         if len(doubtful):
             again = order[doubtful]
             exclude, limit = (None if given is None else given[again] for given in (exclude, limit))
@@ -92,8 +94,7 @@ class Tree:
         squared = walk(self._layout, queries, ranks, scale**-2)
         if self._frame.dtype == np.float64:
             return squared, np.empty(0, np.int64)
-        sizes = squared_sizes(queries.leaves, len(squared))
-        return squared, doubtful_rows(squared, sizes, scale, *self._points.shape)
+        return squared, doubtful_rows(squared, queries.norms, scale, *self._points.shape)
 
     @cached_property
     def _slots(self) -> np.ndarray:

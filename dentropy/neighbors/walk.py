@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dentropy.neighbors.distances import group_to_box, pair_to_leaf, query_to_boxes
+from dentropy.neighbors.distances import group_to_box, minus_products, pair_to_leaf, query_to_boxes
 from dentropy.neighbors.jit import kernel, step
 from dentropy.neighbors.lanes import ALL_LANES, LANES, any_below, filled, first_lane, load, store
 from dentropy.neighbors.layout import AXIS, COUNT, FIRST, RIGHT, Layout
 from dentropy.neighbors.nearest import Nearest, merge, offer, reset
 
 _MAX_DEPTH = 32
+_SIEVE_COLUMNS = 8  # in fewer, measuring a leaf costs no more than ruling it out
 
 
 class Queries(NamedTuple):
@@ -23,6 +24,8 @@ class Queries(NamedTuple):
 
     leaves: np.ndarray
     """(groups, d + 1, 32): laid out like the tree's leaves, and in its precision."""
+    norms: np.ndarray
+    """(m,): squared distances from the origin."""
     limits: np.ndarray
     """(m,): only squared distances below these count."""
     excluded: np.ndarray
@@ -33,6 +36,7 @@ class _Group(NamedTuple):
     """The queries under way."""
 
     rows: np.ndarray  # (d + 1, 32)
+    norms: np.ndarray  # (32,)
     excluded: np.ndarray  # (32,)
     nearest: Nearest
     homes: np.ndarray  # (32,): each query's home, as a node
@@ -65,7 +69,13 @@ def _walk(
     for start in range(0, len(squared), LANES):
         size = min(LANES, len(squared) - start)
         group = _Group(
-            queries.leaves[start // LANES], queries.excluded[start:], nearest, homes, wanted, stack
+            queries.leaves[start // LANES],
+            queries.norms[start:],
+            queries.excluded[start:],
+            nearest,
+            homes,
+            wanted,
+            stack,
         )
         reset(nearest, queries.limits, start, size)
         homeless = everyone = (1 << size) - 1
@@ -89,7 +99,7 @@ def _find_home(tree: Layout, group: _Group, mask: int) -> tuple[int, int]:
         if left >> leader & 1:
             node, mask = node + 1, mask & left
         else:
-            node, mask = int(tree.nodes[node, RIGHT]), mask & ~left
+            node, mask = tree.nodes[node, RIGHT], mask & ~left
     for query in range(LANES):
         if mask >> query & 1:
             group.homes[query] = node
@@ -103,7 +113,7 @@ def _search_home(tree: Layout, group: _Group, home: int, mask: int) -> None:
     while top:
         node, mask, top = _descend(tree, group, top, 1)
         if mask:
-            _scan_leaf(tree, group, int(tree.nodes[node, FIRST]), mask)
+            _scan_leaf(tree, group, tree.nodes[node, FIRST], mask)
 
 
 @step
@@ -114,7 +124,7 @@ def _search_abroad(tree: Layout, group: _Group, mask: int) -> None:
         node, mask, top = _descend(tree, group, top, LANES)
         if not mask:
             continue
-        first = int(tree.nodes[node, FIRST])
+        first = tree.nodes[node, FIRST]
         leaves = _choose_leaves(
             tree, group, first // LANES, mask & ~(load(group.homes, (0,)) == np.uint32(node))
         )
@@ -122,7 +132,10 @@ def _search_abroad(tree: Layout, group: _Group, mask: int) -> None:
             leaf = first_lane(leaves)
             leaves &= leaves - 1
             bit = np.uint32(1 << leaf)
-            _scan_leaf(tree, group, first + leaf, (load(group.wanted, (0,)) & bit) == bit)
+            mask = (load(group.wanted, (0,)) & bit) == bit
+            if tree.boxes.shape[1] >= _SIEVE_COLUMNS:
+                mask = _sieve_leaf(tree, group, first + leaf, mask)
+            _scan_leaf(tree, group, first + leaf, mask)
 
 
 @step
@@ -133,12 +146,12 @@ def _descend(tree: Layout, group: _Group, top: int, leaves: int) -> tuple[int, i
     """
     nodes, stack = tree.nodes, group.stack
     top -= 1
-    node, mask = int(stack[top, 0]), int(stack[top, 1])
+    node, mask = stack[top, 0], stack[top, 1]
     while True:
         mask &= group_to_box(group.rows, tree.boxes, node) < load(group.nearest.bounds, (0,))
         if not mask or nodes[node, COUNT] <= leaves:
             return node, mask, top
-        near, far = node + 1, int(nodes[node, RIGHT])
+        near, far = node + 1, nodes[node, RIGHT]
         if group.rows[nodes[node, AXIS], first_lane(mask)] >= tree.cuts[node]:
             near, far = far, near
         stack[top, 0], stack[top, 1] = far, mask
@@ -160,15 +173,38 @@ def _choose_leaves(tree: Layout, group: _Group, branch: int, mask: int) -> int:
 
 
 @step
+def _sieve_leaf(tree: Layout, group: _Group, leaf: int, mask: int) -> int:
+    """Drop the queries for which a leaf surely has nothing, two at a time.
+
+    ``|p|² - 2 p·q + |q|²`` takes half the operations of ``|p - q|²`` but can lose all its digits, so it
+    only rules out, with the norms shrunk by the most that rounding can add.
+    """
+    real, bounds = tree.norms.dtype.type, group.nearest.bounds
+    half = real(0.5 - (tree.boxes.shape[1] + 4) * np.finfo(tree.norms.dtype).eps)
+    start, kept = load(tree.norms, (leaf * LANES,)) * half, 0
+    while mask:
+        a, mask = _next_query(mask, 0)
+        b, mask = _next_query(mask, a)
+        with_a, with_b = minus_products(start, group.rows, a, b, tree.leaves, leaf)
+        kept |= any_below(with_a, real(0.5) * bounds[a] - half * group.norms[a]) << a
+        kept |= any_below(with_b, real(0.5) * bounds[b] - half * group.norms[b]) << b
+    return kept
+
+
+@step
+def _next_query(mask: int, otherwise: int) -> tuple[int, int]:
+    """The first masked query, if any is left, and the mask without it."""
+    return first_lane(mask) if mask else otherwise, mask & (mask - 1)
+
+
+@step
 def _scan_leaf(tree: Layout, group: _Group, leaf: int, mask: int) -> None:
     """Offer a leaf's rows to the masked queries, two at a time. An odd one is paired with itself."""
     nearest, due = group.nearest, 0
     while mask:
-        a = first_lane(mask)
-        mask &= mask - 1
-        b = first_lane(mask) if mask else a
-        mask &= mask - 1
-        from_a, from_b = pair_to_leaf(group.rows, a, b, tree.leaves, leaf, nearest.bounds)
+        a, mask = _next_query(mask, 0)
+        b, mask = _next_query(mask, a)
+        from_a, from_b = pair_to_leaf(group.rows, a, b, tree.leaves, leaf)
         if any_below(from_a, nearest.bounds[a]):
             due |= offer(nearest, a, from_a, _slot_mask(group.excluded[a], leaf))
         if any_below(from_b, nearest.bounds[b]) and a != b:

@@ -60,6 +60,7 @@ AWKWARD = {
     "one outlier of 1e14": lambda x: with_rows(x, 7, 1e14),
     "a far cluster": lambda x: with_rows(x, (slice(0, 50), 0), 1e30),
     "tiny clusters far apart": lambda x: x * 1e-7 + 1e3 * (np.arange(len(x)) % 7)[:, None],
+    "clusters": lambda x: x + 300 * (np.arange(len(x)) % 2)[:, None],
     "a speck at the centre": lambda x: with_rows(x, slice(0, 900), x[:900] * 1e-25),
     "near copies": lambda x: with_rows(x, slice(0, 100), x[100:200] + 1e-11),
     "copies": lambda x: with_rows(x, slice(0, 100), x[100:200]),
