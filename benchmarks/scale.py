@@ -8,6 +8,9 @@ Stores are simulated into FOLDER once and kept. Each run gets a new cluster, war
 import argparse
 import os
 import re
+import subprocess
+import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -18,7 +21,7 @@ import zarr
 import dentropy
 from dentropy.simulate import simulate
 from dentropy.sources import open_source
-from tests.cluster_processes import Cluster
+from tests.cluster_processes import Cluster, wait_until
 
 TEXTBOOK = {"weights": "single", "transform": "none", "k": 4}
 
@@ -103,6 +106,59 @@ def wide(folder):
     run(store(folder, 5 * 10**6, 32), memory="2GiB")
 
 
+def failures(folder):
+    """The change in the result when a worker dies in each stage, or joins, or the client is killed."""
+    path, shards = store(folder, 10**6), {"shard_rows": 50_000}
+    stages = {
+        None: [
+            "survey_block",
+            "fit-",
+            "deal-",
+            "shuffle-transfer",
+            "shuffle-barrier",
+            "p2pshuffle",
+            "search_shard",
+        ],
+        0.01: ["gather-", "make_probes", "scan-", "tally_probes", "finish-"],
+    }
+    for tol, names in stages.items():
+        expected = dentropy.entropy(path, tol=tol, **shards).value
+        with Cluster(nanny=True) as cluster:
+            for name in names:
+                cluster.client.wait_for_workers(2)
+                crashed = cluster.crash_once_at(name)
+                change = dentropy.entropy(path, tol=tol, client=cluster.client, **shards).value - expected
+                print(
+                    f"tol={tol}, a worker dies in {name}: died {crashed.exists()}, change {change:.1e}",
+                    flush=True,
+                )
+
+        search = "scan-" if tol else "search_shard"
+        with Cluster(workers=1) as cluster, tempfile.TemporaryDirectory() as checkpoint:
+            flags = ["--shard-rows", "50000", "--scheduler", cluster.address, "--checkpoint", checkpoint]
+            command = [
+                sys.executable,
+                "-m",
+                "dentropy",
+                "estimate",
+                path,
+                *flags,
+                *(["--tol", str(tol)] if tol else []),
+            ]
+            with subprocess.Popen(command) as client:
+                wait_until(lambda search=search: len(set(cluster.started(search))) >= 10)
+                client.kill()
+            wait_until(lambda: cluster.task_count() == 0)
+            before = set(cluster.started(search))
+            cluster.add_worker()
+            result = dentropy.entropy(path, tol=tol, client=cluster.client, checkpoint=checkpoint, **shards)
+            print(
+                f"tol={tol}, client killed, then resumed as a second worker joins: "
+                f"{len(set(cluster.started(search)) - before)} searches left, "
+                f"{len(cluster.client.nthreads())} workers at the end, change {result.value - expected:.1e}"
+            )
+
+
 def beyond(folder):
     """A store a tenth larger than this machine's memory."""
     run(store(folder, round(psutil.virtual_memory().total * 11 // 480, -7)), tol=0.005)
@@ -137,7 +193,9 @@ def graph(folder):
         print(dentropy.dry_run(path, client=cluster.client))
 
 
-SECTIONS = {section.__name__: section for section in (growth, workers, tolerance, wide, beyond, graph)}
+SECTIONS = {
+    section.__name__: section for section in (growth, workers, tolerance, wide, failures, beyond, graph)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

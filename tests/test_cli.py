@@ -33,12 +33,18 @@ def test_the_summary_gives_unit_interval_and_truth(store, capsys):
 @pytest.mark.parametrize(
     ("flags", "options"),
     [
-        ("--alpha 0.8 --weights 0.25,0.75 --transform none", {"alpha": 0.8, "weights": [0.25, 0.75], "transform": "none"}),
+        (
+            "--alpha 0.8 --weights 0.25,0.75 --transform none",
+            {"alpha": 0.8, "weights": [0.25, 0.75], "transform": "none"},
+        ),
         ("--bounds 0:1 --columns 2,0 --seed 4 -k 9", {"bounds": (0, 1), "columns": [2, 0], "rng": 4, "k": 9}),
-        ("--bounds 1=0: --shard-rows 1e3 --tol 0.1", {"bounds": {1: (0, None)}, "shard_rows": 1000, "tol": 0.1}),
+        (
+            "--bounds 1=0: --shard-rows 1e3 --tol 0.1",
+            {"bounds": {1: (0, None)}, "shard_rows": 1000, "tol": 0.1},
+        ),
         ("--bounds -1:2,0:,:1", {"bounds": [(-1, 2), (0, None), (None, 1)]}),
     ],
-)  # fmt: skip
+)
 def test_flags_give_the_librarys_result(store, capsys, tmp_path, flags, options):
     assert status(store, "--json", "--output", tmp_path / "new" / "result.json", *flags.split()) == 0
     expected = dentropy.entropy(store, **options).to_dict()

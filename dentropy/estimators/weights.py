@@ -56,7 +56,7 @@ def solve_programme(
             continue
         if programme.status != cvxpy.OPTIMAL:
             continue
-        solution = weights.value / weights.value.sum()
+        solution = np.asarray(weights.value) / np.sum(np.asarray(weights.value))
         # An ill-conditioned programme can be called solved when it is not.
         if np.abs(bias @ solution).max() <= limit * (1 + _RESIDUAL_TOLERANCE):
             solutions[float(c0)] = solution
