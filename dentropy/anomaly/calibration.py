@@ -79,7 +79,10 @@ class Calibration:
         """
         starts = _take(self.ends, np.arange(1, _FOLDS) * len(self.ends) // _FOLDS)
         folds = np.searchsorted(starts, self.numbers, side="right")
-        scorers = [replace(scorer, scaling=self._scaling(self.residuals[folds != f])) for f in range(_FOLDS)]
+        scorers = [
+            replace(scorer, scaling=self._scaling(others)) if np.isfinite(others).any() else scorer
+            for others in (self.residuals[folds != fold] for fold in range(_FOLDS))
+        ]
         score = partial(_score_folds, scorers, starts)
         return map_blocks(
             score, self.source, self.ends, self.windows.history, self.runner, "scoring quiet data"

@@ -51,12 +51,12 @@ class Scaling:
         centre = np.nan_to_num(_quantile(values, present, 0.5))
         deviations = np.abs(values - centre)
         capped = np.minimum(deviations, _quantile(deviations, present, _CAP_QUANTILE))
-        scale = np.nansum(capped, axis=0) / np.maximum(present, 1) / _NORMAL_MEAN_DEVIATION
+        scale = np.nansum(capped / np.maximum(present, 1), axis=0) / _NORMAL_MEAN_DEVIATION
         # Spreading by a tiny step would turn stuck sensors, which count once, into a dense cluster.
         spacing = scale * shape[0] ** (-1 / shape[1])
         rounding = np.where(rounding > _NEGLIGIBLE_STEP * spacing, rounding, 0)
         scale = np.hypot(scale, rounding / math.sqrt(12))
-        typical = float(np.median(scale[scale > 0])) if scale.any() else 1.0
+        typical = float(np.quantile(scale[scale > 0], 0.5, method="lower")) if scale.any() else 1.0
         if standardize:
             return cls(centre, np.where(scale > 0, scale, typical), rounding, seed)
         # Dividing by a power of two changes no digit.

@@ -13,6 +13,8 @@ from dentropy.options import check_choice, check_number
 DIRECTIONS = ("both", "up", "down")
 #: Clustering is measured among at least this many of the highest scores, or a quarter of all.
 _FEWEST_EXCEEDANCES = 50
+#: A short series hides long clusters, but overlap alone makes them about a third as long as a window.
+_OVERLAP_PER_CLUSTER = 3
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,10 @@ class Alarm:
 
     def fitted(self, quiet: np.ndarray, overlap: int) -> Alarm:
         """Set from the entropies of quiet windows, each sharing readings with ``overlap`` before it."""
-        if not len(quiet) or not np.ptp(quiet):
-            raise DataError("the quiet readings are all missing or never change, so they set no threshold")
+        if len(quiet) < 1 / self.rate:
+            raise _too_few(len(quiet), self.rate, (overlap + 1) / _OVERLAP_PER_CLUSTER)
+        if not np.ptp(quiet):
+            raise DataError("the quiet readings never change, so they set no threshold")
         centred = replace(self, centre=float(np.median(quiet)))
         return replace(centred, threshold=threshold_for(centred.departures(quiet), self.rate, overlap))
 
@@ -71,13 +75,16 @@ def threshold_for(scores: np.ndarray, rate: float, overlap: int) -> float:
     high = scores >= np.quantile(scores, 1 - share)
     # High scores that share readings belong together, unless they are so common that chance joins them.
     cluster = high.sum() / len(runs(high, gap=min(overlap, int(0.25 / share))))
-    # A short series hides long clusters, but the overlap alone implies about a third of its length.
-    cluster = max(cluster, (overlap + 1) / 3)
+    cluster = max(cluster, (overlap + 1) / _OVERLAP_PER_CLUSTER)
     rank = rate * (n + cluster) - (cluster - 1) / 2
     if rank < 1:
-        needed = math.ceil((cluster + 1) / (2 * rate))
-        raise DataError(
-            f"{n} quiet windows cannot set a false-alarm rate of {rate:g}: that takes at least "
-            f"{needed}, and ten times as many to be precise; give more quiet data or a higher rate"
-        )
+        raise _too_few(n, rate, cluster)
     return float(np.quantile(scores, (n - rank) / (n - 1)))
+
+
+def _too_few(count: int, rate: float, cluster: float) -> DataError:
+    needed = math.ceil((max(cluster, 1) + 1) / (2 * rate))
+    return DataError(
+        f"{count} quiet windows with a score cannot set a false-alarm rate of {rate:g}: that takes at least "
+        f"{needed}, and ten times as many to be precise; give more quiet data or a higher rate"
+    )

@@ -116,11 +116,12 @@ def test_scores_use_only_the_past_whatever_the_chunks(settings):
 
 def test_a_cluster_gives_the_same_scores(client):
     readings = dask.array.from_array(network(600, 0), chunks=(70, -1))
-    local, remote = (
-        EntropyDetector().fit(readings, client=c).detect(readings, client=c) for c in (None, client)
+    local = EntropyDetector().fit(readings)
+    remote = EntropyDetector().fit(readings, client=client)
+    assert remote.threshold_ == local.threshold_
+    np.testing.assert_array_equal(
+        remote.detect(readings, client=client).scores, local.detect(readings).scores
     )
-    np.testing.assert_array_equal(remote.scores, local.scores)
-    np.testing.assert_array_equal(sliding_entropy(readings, client=client), sliding_entropy(readings))
 
 
 def test_faulty_sensors_and_drift_raise_few_alarms(detector):
@@ -137,6 +138,12 @@ def test_sensors_that_were_dead_during_the_fit_may_revive():
     quiet[:, 0], quiet[:, 1] = np.nan, 77
     detection = EntropyDetector().fit(quiet).detect(network(600, 1))
     assert detection.scored[6:].all() and detection.alarms.mean() < 0.05
+
+
+def test_quiet_data_may_be_mostly_missing():
+    quiet = network(3000, 0)
+    quiet[350:] = np.nan
+    assert EntropyDetector(0.05).fit(quiet).detect(network(1000, 1)).alarms.mean() < 0.15
 
 
 def test_steps_outside_the_quiet_mask_teach_nothing():
@@ -165,6 +172,7 @@ def test_scikit_learn_conventions(detector):
     ("attempt", "error", "words"),
     [
         (lambda _: EntropyDetector(1e-4).fit(network(500, 0)), DataError, "more quiet data"),
+        (lambda _: EntropyDetector(smooth=900).fit(network(500, 0)), DataError, "0 quiet windows"),
         (lambda _: EntropyDetector(5).fit(network(500, 0)), OptionError, "false_alarm_rate"),
         (lambda _: EntropyDetector(baseline=-1).fit(network(500, 0)), OptionError, "baseline"),
         (lambda _: EntropyDetector().fit(np.ones((500, 9))), DataError, "never change"),

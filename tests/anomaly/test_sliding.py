@@ -49,7 +49,7 @@ def test_units_only_shift_the_scores():
     expected = sliding_entropy(rows, **options) + np.log(units).sum()
     np.testing.assert_allclose(sliding_entropy(rows * units, **options), expected, atol=1e-4)
     readings = normal(20, 50)
-    for unit in 1e-100, 1e100:
+    for unit in 1e-300, 1e307:
         expected = sliding_entropy(readings) + 3 * np.log(unit)
         np.testing.assert_allclose(sliding_entropy(readings * unit), expected, atol=1e-4)
 
