@@ -7,6 +7,7 @@ import numpy as np
 
 from dentropy.checks import check_curve
 from dentropy.errors import DataError
+from dentropy.pipeline.cross_term import cross_curve, cross_variance
 from dentropy.pipeline.job import Job
 from dentropy.pipeline.rows import Rows
 from dentropy.pipeline.tally import Tally
@@ -30,7 +31,9 @@ def finish(job: Job, tally: Tally) -> Result:
     parts = []
     for index, (term, term_tally) in enumerate(zip(request.terms, tally.terms, strict=True)):
         curve, sampling = curve_of(job, index, term_tally)
-        if not (options.textbook or term.side):
+        if term.side:
+            curve = cross_curve(job, tally, curve)
+        elif not options.textbook:
             check_curve(curve, request.shapes[0].columns.take(term.columns))
         parts.append(weigh(job, index, curve, sampling, budget))
 
@@ -101,7 +104,11 @@ def _variance(job: Job, tally: Tally, parts: list[Weighed], shards: int) -> floa
         noise = max(noise, 0) + tally.combined.covariance[0, 0]
     # Copies of a row that fell into different shards were all kept, and add no information.
     noise *= min(1 + 2 * (shards - 1) * tally.repeats[0] / job.sides[0].count, shards)
-    return noise + sum(part.other_variance for part in parts)
+    for term, part in zip(job.request.terms, parts, strict=True):
+        noise += part.other_variance + job.sides[term.side].cleaning.doubt(term.columns) ** 2
+        if term.side:
+            noise += cross_variance(job, tally, part.curve, part.gradient)
+    return noise
 
 
 def _describe(job: Job, tally: Tally, side: int, shards: int) -> dict[str, Any]:

@@ -8,8 +8,9 @@ import numpy as np
 from dentropy.checks import Cleaning, Survey, SurveyPlan, diagnose, thinning_lag
 from dentropy.errors import DataError, OptionError
 from dentropy.options import Options
-from dentropy.pipeline.request import Request, Term
+from dentropy.pipeline.request import Request
 from dentropy.pipeline.rows import Rows
+from dentropy.pipeline.two_samples import Comparison, Sample, fit_pair
 from dentropy.transforms import Map, fit_map, sample_rows, scaling_map
 
 #: A part of a split must expect this many times k rows in each shard, so that none runs out of neighbours.
@@ -34,6 +35,8 @@ class Job:
     ranks: np.ndarray
     #: One for each of the request's terms.
     maps: tuple[Map, ...]
+    #: For two samples under fitted maps.
+    comparison: Comparison | None = None
 
     def shards(self, side: int = 0) -> int:
         return self.request.shards(self.sides[side].count)
@@ -90,17 +93,27 @@ def prepare(request: Request, sides: Sequence[Side], samples: Sequence[Rows], co
     if not request.fits_one_shard and min(counts) > min(searched) < 2 * ranks[-1]:
         raise OptionError(f"shards of {min(searched)} rows are too small for k={ranks[-1]}: raise shard_rows")
 
-    def fitted(term: Term) -> Map:
-        side, columns = sides[term.side], list(term.columns)
+    smallest_parts = [_PART_MARGIN * (ranks[-1] + 5) / rows for rows in searched]
+
+    def fitted(side: int, columns: Sequence[int]) -> Map:
+        columns = list(columns)
         if request.options.transform != "auto":
-            return scaling_map(side.centre[columns], side.scale[columns])
-        limits = request.options.limits(request.shapes[term.side].columns)
+            return scaling_map(sides[side].centre[columns], sides[side].scale[columns])
+        limits = request.options.limits(request.shapes[side].columns)
         return fit_map(
-            samples[term.side].values[: sample_rows(len(columns))].take(columns, axis=1),
-            total_rows=counts[term.side],
+            samples[side].values[: sample_rows(len(columns))].take(columns, axis=1),
+            total_rows=counts[side],
             bounds=None if limits is None else limits[columns],
-            smallest_part=_PART_MARGIN * (ranks[-1] + 5) / searched[term.side],
+            smallest_part=smallest_parts[side],
             seed=request.options.seed,
         )
 
-    return Job(request, tuple(sides), ranks, tuple(map(fitted, request.terms)))
+    if len(sides) == 1 or request.options.transform != "auto":
+        maps = [fitted(term.side, term.columns) for term in request.terms]
+        return Job(request, tuple(sides), ranks, tuple(maps))
+    # A borrowed split's shares are counted, not fitted, so half the margin is enough.
+    pair = [Sample(*each) for each in zip(samples, counts, np.divide(smallest_parts, 2), strict=True)]
+    maps, comparison = fit_pair(
+        pair, lambda side: fitted(side, range(request.dimension)), int(ranks[-1]), request.options.seed
+    )
+    return Job(request, tuple(sides), ranks, tuple(maps[term.side] for term in request.terms), comparison)
