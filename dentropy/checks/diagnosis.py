@@ -8,10 +8,11 @@ import numpy as np
 from dentropy.checks import refusals
 from dentropy.checks.cells import Cells
 from dentropy.checks.cleaning import Cleaning
-from dentropy.checks.dimension import Scatter, check_rank
 from dentropy.checks.levels import Levels
+from dentropy.checks.relations import check_relations
 from dentropy.checks.repeats import copy_doubt
 from dentropy.checks.rounding import Rounding, find_rounding, is_last_bit
+from dentropy.checks.scatter import Scatter
 from dentropy.checks.spreading import Spreader
 from dentropy.checks.survey import Survey
 from dentropy.columns import Columns
@@ -91,7 +92,7 @@ def diagnose(
     scatter, weights = Scatter.fit(by_column, levels)
     steps = _typical_steps(by_column, weights, roundings, scatter.unit)
     last_bit = np.array([is_last_bit(rounding) for rounding in roundings])
-    check_rank(scatter.covariance, steps, last_bit, columns)
+    check_relations(rows, scatter, steps, last_bit, columns)
 
     visible = steps > np.sqrt(np.diag(scatter.covariance)) * np.where(
         last_bit, VISIBLE_LAST_BIT, VISIBLE_STEP

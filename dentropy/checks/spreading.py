@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dentropy.checks.cells import Cells
-from dentropy.checks.dimension import Scatter
+from dentropy.checks.scatter import Scatter
 from dentropy.randomness import uniforms
 
 #: The largest log ratio of the density between a cell's two ends. Outliers would exceed any.

@@ -113,3 +113,42 @@ def test_too_few_complete_rows_are_refused():
 def test_shapes_past_the_limits_are_refused(n, d, textbook, cause):
     with pytest.raises(DataError, match=cause):
         check_shape(n, Columns.numbered(d), textbook)
+
+
+def sphere(d):
+    rows = normal(2000, d)
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+
+WIDE = normal(2000, 9)
+SURFACES = {
+    "circle": (sphere(2), "column 0, column 1 lie on a quadratic"),
+    "rounded circle": (sphere(2).round(2), "quadratic"),
+    "ellipsoid in float32": ((sphere(5) * np.arange(1, 6) + 7).astype(np.float32), "quadratic"),
+    "embeddings": (sphere(64).astype(np.float32), "same length"),
+    "square": (beside(WIDE, WIDE[:, 2] ** 2), "^column 2, column 9 lie"),
+    "product": (beside(WIDE, WIDE[:, 1] * WIDE[:, 4]).round(3), "^column 1, column 4, column 9 lie"),
+    "ratio": (beside(np.exp(G / 3), np.exp((G[:, 0] - G[:, 1]) / 3)), "^column 0, column 1, column 3 lie"),
+    "logarithm": (beside(WIDE, np.exp(-WIDE[:, 3])), "column 9 is a monotone function of column 3"),
+}
+
+
+@pytest.mark.parametrize("name", SURFACES)
+def test_simple_surfaces_are_refused_before_the_search(name):
+    rows, finding = SURFACES[name]
+    with pytest.raises(DataError, match=f"{finding}.*fewer dimensions.*columns="):
+        apply_checks(rows)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        sphere(3) + 1e-4 * normal(2000, 3, seed=1),
+        beside(G[:, 0], G[:, 0] ** 2 + 1e-3 * G[:, 1]),
+        beside(G[:, 0], np.exp(G[:, 0] + 1e-3 * G[:, 1])),
+        np.tile(normal(60, 12), (10, 1)),
+    ],
+    ids=["thin shell", "thin parabola", "nearly monotone", "few distinct rows"],
+)
+def test_thin_laws_are_not_surfaces(rows):
+    assert len(apply_checks(rows).kept) == len(np.unique(rows, axis=0))
