@@ -9,7 +9,6 @@ python -m benchmarks.anomaly stream [STEPS]  time and peak memory on a recording
 import argparse
 import resource
 import time
-import timeit
 
 import numpy as np
 from scipy import io, signal
@@ -19,22 +18,31 @@ from dentropy import EntropyDetector, sliding_entropy
 SENSORS = 182
 
 
+def timed(function, *arguments, **options):
+    """The function's result, and its wall and CPU seconds."""
+    wall, cpu = time.perf_counter(), time.process_time()
+    return function(*arguments, **options), time.perf_counter() - wall, time.process_time() - cpu
+
+
 def speed(path=None):
     from entropy_estimators.continuous import get_h
 
     readings = io.loadmat(path)["Z"].T if path else np.random.default_rng(0).standard_normal((3127, SENSORS))
     windows = [np.ascontiguousarray(readings[t : t + 3].T) for t in range(len(readings) - 2)]
 
-    def seconds(function, repeat):
-        return min(timeit.repeat(function, number=1, repeat=repeat))
-
-    print(f"{len(windows)} windows; best wall seconds")
-    for weights, k in ("single", 5), ("uniform", 16):
-        ours = seconds(lambda: sliding_entropy(readings, weights=weights, k=k), 9)  # noqa: B023
+    def loop(k):
         # On samples this small, the peer is slower with more threads.
-        peer = seconds(lambda: [get_h(window, k=k, workers=1) for window in windows], 3)  # noqa: B023
+        return [get_h(window, k=k, workers=1) for window in windows]
+
+    print(f"{len(windows)} windows: best seconds for dentropy and for entropy-estimators")
+    for weights, k in ("single", 5), ("uniform", 16):
+        ours = np.min([timed(sliding_entropy, readings, weights=weights, k=k)[1:] for _ in range(15)], axis=0)
+        peer = np.min([timed(loop, k)[1:] for _ in range(3)], axis=0)
+        clocks = zip(("wall", "CPU"), ours, peer, strict=True)
         print(
-            f"  {weights:8} k={k:<3} dentropy {ours:.3f}  entropy-estimators {peer:.3f}  {peer / ours:.1f}x"
+            f"  {weights:8} k={k:<3}",
+            *(f"{clock} {a:.3f} {b:.3f} {b / a:.1f}x" for clock, a, b in clocks),
+            sep="  ",
         )
 
 
@@ -91,19 +99,15 @@ def shape(steps=5000):
         print(f"  {law:12}", *shares, sep="  ")
 
 
-def stream(steps=2_000_000):
+def stream(steps=1_000_000):
     import dask.array
 
     readings = dask.array.random.default_rng(0).standard_normal((int(steps), SENSORS), chunks=(10_000, -1))
     detector = EntropyDetector().fit(readings[:10_000])
-    start = time.perf_counter()
-    detection = detector.detect(readings)
-    seconds = time.perf_counter() - start
+    detection, wall, cpu = timed(detector.detect, readings)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    print(
-        f"{len(readings):,} steps, {readings.nbytes / 1e9:.1f} GB: {seconds:.1f} s, peak memory {peak:.2f} GB"
-    )
-    print(f"flagged {detection.alarms.mean():.2%}")
+    print(f"{len(readings):,} steps, {readings.nbytes / 1e9:.1f} GB, {detection.alarms.mean():.2%} flagged")
+    print(f"wall {wall:.1f} s, CPU {cpu:.1f} s, peak memory {peak:.2f} GB")
 
 
 if __name__ == "__main__":

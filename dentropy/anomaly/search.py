@@ -51,6 +51,8 @@ def _brute_force(samples: np.ndarray, ranks: np.ndarray) -> tuple[np.ndarray, np
     points = np.zeros((_round_up(d, _COORDINATES), width))
     offers = np.empty((_TILE, width), np.float32)
     best = np.empty((_round_up(ranks[-1], _TILE), width), np.float32)
+    # Distances are never negative, so their bits sort as integers do, and CPUs compare those faster.
+    offer_bits, best_bits = offers.view(np.int32), best.view(np.int32)
     for at in range(m):
         count = counts[at] = _keep_distinct(samples[at], points)
         best.fill(_MOST)
@@ -60,8 +62,9 @@ def _brute_force(samples: np.ndarray, ranks: np.ndarray) -> tuple[np.ndarray, np
                 offers[tile, first + tile] = _MOST
                 if first + tile >= count:
                     offers[tile, :] = _MOST
+            _sort(offer_bits)
             for rank in range(0, len(best), _TILE):
-                _merge(offers, best[rank : rank + _TILE])
+                _merge(offer_bits, best_bits[rank : rank + _TILE])
         for r in range(len(ranks)):
             for i in range(n):
                 squared[at, r, i] = max(best[ranks[r] - 1, i], np.float32(_LEAST))
@@ -107,31 +110,38 @@ def _measure(points: np.ndarray, first: int, offers: np.ndarray) -> None:
 
 
 @numba.njit(nogil=True, cache=True)
-def _merge(offers: np.ndarray, best: np.ndarray) -> None:
-    """For every query, keep the least four of ``best`` and ``offers`` in order, and pass on the rest."""
+def _sort(offers: np.ndarray) -> None:
+    """Put every query's four offers in order."""
     for i in range(offers.shape[1]):
-        kept = best[0, i], best[1, i], best[2, i], best[3, i]
-        kept, a = _insert(kept, offers[0, i])
-        kept, b = _insert(kept, offers[1, i])
-        kept, c = _insert(kept, offers[2, i])
-        kept, d = _insert(kept, offers[3, i])
-        best[0, i], best[1, i], best[2, i], best[3, i] = kept
-        offers[0, i], offers[1, i], offers[2, i], offers[3, i] = a, b, c, d
+        a, b = _order(offers[0, i], offers[1, i])
+        c, d = _order(offers[2, i], offers[3, i])
+        offers[0, i], offers[1, i], offers[2, i], offers[3, i] = _merge_pairs(a, b, c, d)
+
+
+@numba.njit(nogil=True, cache=True)
+def _merge(offers: np.ndarray, best: np.ndarray) -> None:
+    """Batcher's odd-even merge for every query: the least four stay in ``best``, the rest are passed on."""
+    for i in range(offers.shape[1]):
+        even = _merge_pairs(best[0, i], best[2, i], offers[0, i], offers[2, i])
+        odd = _merge_pairs(best[1, i], best[3, i], offers[1, i], offers[3, i])
+        best[0, i], offers[3, i] = even[0], odd[3]
+        best[1, i], best[2, i] = _order(even[1], odd[0])
+        best[3, i], offers[0, i] = _order(even[2], odd[1])
+        offers[1, i], offers[2, i] = _order(even[3], odd[2])
 
 
 @numba.njit
-def _insert(kept: tuple, value: float) -> tuple[tuple, float]:
-    """Put a value among four sorted ones, and give back the largest of the five."""
-    a, value = _order(kept[0], value)
-    b, value = _order(kept[1], value)
-    c, value = _order(kept[2], value)
-    d, value = _order(kept[3], value)
-    return (a, b, c, d), value
+def _merge_pairs(a: int, b: int, c: int, d: int) -> tuple[int, int, int, int]:
+    """Sort four values, given that a <= b and c <= d."""
+    a, c = _order(a, c)
+    b, d = _order(b, d)
+    b, c = _order(b, c)
+    return a, b, c, d
 
 
 @numba.njit
-def _order(a: float, b: float) -> tuple[float, float]:
-    return (b if b < a else a), (b if b > a else a)
+def _order(a: int, b: int) -> tuple[int, int]:
+    return min(a, b), max(a, b)
 
 
 @numba.njit
