@@ -62,12 +62,15 @@ def mutual_information(
         )
     else:
         groups = [_as_list(group) for group in (columns, y_columns, given) if group is not None]
-        source, widths = (
-            open_source(x, [column for group in groups for column in group]),
-            list(map(len, groups)),
-        )
+        widths = list(map(len, groups))
         if not all(widths[:2]):
             raise OptionError("columns and y_columns must each select at least one column")
+        if both := [column for column in groups[0] if column in groups[1]]:
+            raise OptionError(
+                f"column {both[0]!r} is in both columns and y_columns, so the mutual information is "
+                "infinite: leave it out of one"
+            )
+        source = open_source(x, [column for group in groups for column in group])
     every = _span(source)
     xs, ys, zs = every[: widths[0]], every[widths[0] : sum(widths[:2])], every[sum(widths[:2]) :]
     z = ", given" if zs else ""

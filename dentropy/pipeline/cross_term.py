@@ -1,5 +1,6 @@
 """What sets a cross-entropy apart from an entropy: its neighbours and its map come from a second sample."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -15,29 +16,35 @@ _OVERFIT_DOUBT = 0.2
 
 def cross_curve(job: Job, tally: Tally, curve: Curve) -> Curve:
     """The curve without the overfit of q's map, and with the noise of q's distances in its covariance."""
-    values, covariance = curve.values.copy(), curve.covariance.copy()
-    if job.comparison:
-        values -= job.comparison.overfit * np.append(_unseen_shares(curve), 1)
+    rows, laws = _rows_met(job, tally, curve), job.comparison
+    values, covariance, unseen = curve.values.copy(), curve.covariance.copy(), _unseen_shares(curve)
+    ball_noise = special.polygamma(1, curve.ranks)
     # The weights allow for distances shared among as many rows as there are queries; q may have fewer.
-    scarcity = max(1 / _rows_met(job, tally, curve) - 1 / curve.total_rows, 0)
-    covariance[:-1, :-1] += scarcity * special.polygamma(1, np.maximum.outer(curve.ranks, curve.ranks))
+    noise = ball_noise * max(1 / rows - 1 / curve.total_rows, 0)
+    if laws:
+        values -= laws.overfit * np.append(unseen, 1)
+        # Where p is denser than q, many queries share one ball: chi-squared over the rows of q, but at
+        # most one ball's noise. Large balls smooth most of it away, and its broad part is counted apart.
+        crowding = (1 - unseen[-1]) ** 4 * np.expm1(laws.log_ratios.clip(max=2 * math.log(rows))) / rows
+        capped = np.minimum(crowding, ball_noise[:, None] * curve.searched_rows / rows)
+        noise += (capped.mean(axis=1) - laws.log_ratios.var() / rows).clip(0)
+    covariance[:-1, :-1] += np.minimum.outer(noise, noise)
     return replace(curve, values=values, covariance=covariance)
 
 
 def cross_variance(job: Job, tally: Tally, curve: Curve, weights: np.ndarray) -> float:
-    """The variance that comes from q being a sample, and from how little of p it may reach."""
+    """The variance that q's being a sample adds to all ranks alike."""
     rows, laws = _rows_met(job, tally, curve), job.comparison
     if laws is None:
         # With no fitted densities to compare, the spread of the rows' own terms stands in for their ratio's.
         sums = tally.combined or tally.terms[0].cheap
-        return float(np.diag(sums.covariance)[:-1].min(initial=sums.covariance[0, 0])) * sums.count / rows
-    unseen = float(np.clip(weights @ _unseen_shares(curve), _unseen_shares(curve)[0], 1))
+        return sums.covariance[-2:, -2:][0, 0] * sums.count / rows
+    shares = _unseen_shares(curve)
+    unseen = float(np.clip(weights @ shares, shares[0], 1))
     # Broad differences between the laws weigh q's noise in full, and that of its fit where balls miss it.
-    broad = laws.ratio_variance * (1 / rows + unseen**2 * max(2 / laws.fitted_rows - 1 / rows, 0))
-    # The rest of the chi-squared divergence is finer, and large balls smooth it away.
-    fine = (1 - unseen) ** 4 * max(laws.chi_squared - laws.ratio_variance, 0) / rows
+    broad = laws.log_ratios.var() * (1 / rows + unseen**2 * max(2 / laws.fitted_rows - 1 / rows, 0))
     fit = (_OVERFIT_DOUBT * laws.overfit) ** 2 + abs(laws.overfit) / laws.fitted_rows + laws.gap**2
-    return broad + fine + unseen**2 * fit + laws.beyond**2
+    return broad + unseen**2 * fit
 
 
 def _rows_met(job: Job, tally: Tally, curve: Curve) -> float:

@@ -59,14 +59,19 @@ def finish(job: Job, tally: Tally) -> Result:
         "searched_together": round(tally.terms[0].searched),
         "sampling_error": math.sqrt(sum(part.sampling_variance for part in parts)) / unit,
     }
+    error = math.sqrt(_variance(job, tally, parts, plan["shards"]))
+    data = tuple(_describe(job, tally, side, plan["shards"]) for side in range(len(job.sides)))
+    beyond = job.comparison.beyond if job.comparison else 0.0
+    if beyond > error:
+        data[0]["notes"].append("some rows lie where q has none, so the true value may be far larger")
     return Result(
         measure=request.measure,
         value=sum(term.sign * term.value for term in terms),
-        standard_error=math.sqrt(_variance(job, tally, parts, plan["shards"])) / unit,
+        standard_error=math.hypot(error, beyond) / unit,
         k_values=job.ranks,
         terms=terms,
         settings=options.to_dict(request.shapes[0].columns),
-        data=tuple(_describe(job, tally, side, plan["shards"]) for side in range(len(job.sides))),
+        data=data,
         plan=plan,
     )
 

@@ -114,6 +114,6 @@ def prepare(request: Request, sides: Sequence[Side], samples: Sequence[Rows], co
     # A borrowed split's shares are counted, not fitted, so half the margin is enough.
     pair = [Sample(*each) for each in zip(samples, counts, np.divide(smallest_parts, 2), strict=True)]
     maps, comparison = fit_pair(
-        pair, lambda side: fitted(side, range(request.dimension)), int(ranks[-1]), request.options.seed
+        pair, lambda side: fitted(side, range(request.dimension)), request.options.seed
     )
     return Job(request, tuple(sides), ranks, tuple(maps[term.side] for term in request.terms), comparison)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dentropy.errors import DataError
 from dentropy.pipeline.rows import Rows
 from dentropy.randomness import uniforms
 from dentropy.transforms import Map, Mapped
@@ -18,6 +19,12 @@ from dentropy.transforms.step import far_norm
 
 #: Beyond q's last row its density is a guess: this share of the surprisal gained out there is in doubt.
 _GUESSED_SHARE = 0.6
+#: Rows that gain more nats than this out there are out of reach. A few such are taken for gross errors.
+_OUT_OF_REACH, _MOST_OUT_OF_REACH = 50.0, 0.01
+#: The reach of q ends at this row from the outside, so that a gross error does not extend it.
+_OUTER_ROWS = 3
+_BALL_ROWS = 32
+_KEPT_RATIOS = 8192
 
 
 @dataclass(frozen=True)
@@ -43,16 +50,13 @@ class Comparison:
     overfit: float
     #: The rows of q's sample.
     fitted_rows: int
-    #: The variance of log(p / q) over p, and the chi-squared divergence as far as q's rows resolve it.
-    ratio_variance: float
-    chi_squared: float
+    #: log(p / q) at some rows of p.
+    log_ratios: np.ndarray
     #: The standard error due to rows of p that lie where q has none.
     beyond: float
 
 
-def fit_pair(
-    samples: Sequence[Sample], fit: Callable[[int], Map], largest_rank: int, seed: int
-) -> tuple[list[Map], Comparison]:
+def fit_pair(samples: Sequence[Sample], fit: Callable[[int], Map], seed: int) -> tuple[list[Map], Comparison]:
     """The maps of p and of q. ``fit(side)`` fits a map to one of them alone."""
     maps = [fit(0), fit(1)]
     large = int(samples[1].total > samples[0].total)
@@ -75,20 +79,35 @@ def fit_pair(
         unshared = min(unshared, maps[0].overfit * len(small.rows.numbers) / samples[1].total)
 
     p, q = (sample.rows for sample in samples)
-    across = _apply(maps[1], p, seed)
-    ratio = _surprisal(maps[1], across) - _surprisal(maps[0], _apply(maps[0], p, seed))
-    norms, d = _half_norms(across), p.values.shape[1]
-    reach = _half_norms(_apply(maps[1], q, seed)).max() + math.log(samples[1].total / len(q.numbers))
+    across, d = _apply(maps[1], p, seed), p.values.shape[1]
+    ratios = _surprisal(maps[1], across) - _surprisal(maps[0], _apply(maps[0], p, seed))
+    # An error in the fitted scale costs a row in proportion to its squared norm.
+    spread = 2 * float(_half_norms(across).clip(max=far_norm(d) / 2).mean()) / d
     return maps, Comparison(
         shared=shared,
         gap=max(gap, 0.0) if shared else 0.0,
-        # An error in the fitted scale costs a row in proportion to its squared norm.
-        overfit=unshared * float(2 * np.minimum(2 * norms, far_norm(d)).mean() / d - 1),
+        overfit=unshared * (2 * spread - 1),
         fitted_rows=len(q.numbers),
-        ratio_variance=float(ratio.var()),
-        chi_squared=max(float(np.expm1(ratio.clip(max=math.log(samples[1].total / largest_rank))).mean()), 0),
-        beyond=_GUESSED_SHARE * float((norms - reach).clip(0).mean()),
+        log_ratios=ratios[:_KEPT_RATIOS],
+        beyond=_doubt_beyond(maps[1], across, _apply(maps[1], q, seed), ratios, samples[1].total),
     )
+
+
+def _doubt_beyond(chain: Map, p: Mapped, q: Mapped, ratios: np.ndarray, total: int) -> float:
+    """The error of the surprisal at rows of p where none of the ``total`` rows of q lie."""
+    unsampled = math.log(total / len(q.points))
+    outside = _half_norms(p) - np.sort(_half_norms(q))[-_OUTER_ROWS] - unsampled
+    # In a hole q is rare beside its own rows, and too rare beside p for its rows to fill a ball.
+    rare = np.sort(_surprisal(chain, q))[-min(_BALL_ROWS, len(q.points) // 4)] + unsampled
+    in_hole = np.minimum(_surprisal(chain, p) - rare, ratios - math.log(max(total / _BALL_ROWS, 4)))
+    excess = np.maximum(outside, in_hole)
+    lost = np.count_nonzero(excess > _OUT_OF_REACH)
+    if lost > max(_MOST_OUT_OF_REACH * len(excess), 1):
+        raise DataError(
+            f"{lost / len(excess):.0%} of the rows of p lie far outside those of q, so the answer is infinite "
+            "or too large to estimate: check that both have the same units, or swap them"
+        )
+    return _GUESSED_SHARE * float(excess.clip(0, _OUT_OF_REACH).mean())
 
 
 def _borrow(base: Map, sample: Sample, seed: int) -> list[Map]:
@@ -100,7 +119,7 @@ def _borrow(base: Map, sample: Sample, seed: int) -> list[Map]:
     if base.parts > 1 and sizes.min() < sample.smallest_part * count:
         return []
     plain = replace(base, log_shares=np.log(sizes / count), overfit=0.0)
-    if sizes.min() <= 2 * d + 2 or _half_norms(mapped).mean() > far_norm(d) ** 2:
+    if sizes.min() <= 2 * d + 2:
         return [plain]
     rng = np.random.default_rng([seed, *b"borrow"])
     steps = [whiten(np.ascontiguousarray(mapped.points[part == each].T), rng) for each in range(base.parts)]
@@ -119,11 +138,11 @@ def _apply(chain: Map, rows: Rows, seed: int) -> Mapped:
 
 
 def _half_norms(mapped: Mapped) -> np.ndarray:
-    return np.einsum("ij,ij->i", mapped.points, mapped.points) / 2
+    return np.einsum("ij,ij->i", mapped.points, mapped.points).clip(max=np.finfo(float).max) / 2
 
 
 def _surprisal(chain: Map, mapped: Mapped) -> np.ndarray:
-    """-log of the map's density, less a constant, and capped so that no far row decides a mean."""
-    shares = 0.0 if mapped.part is None else chain.log_shares[mapped.part]
-    capped = np.minimum(_half_norms(mapped), far_norm(mapped.points.shape[1]) / 2)
-    return capped - mapped.log_jacobian - shares
+    """-log of the map's density, less a constant, with a power-law tail so that no far row decides a mean."""
+    norms, d = _half_norms(mapped), mapped.points.shape[1]
+    far, shares = far_norm(d) / 2, 0.0 if mapped.part is None else chain.log_shares[mapped.part]
+    return norms.clip(max=far) + d * np.log(norms.clip(far) / far) - mapped.log_jacobian - shares
