@@ -28,6 +28,8 @@ class Cleaning:
     #: The column along which `copies` compares cells, if rounding can make whole rows equal.
     lattice: tuple[int, Rounding] | None = None
     copy_doubt: float = 0.0
+    #: Columns that are searched alone, and in which equal rows would therefore stay equal.
+    unspread_groups: tuple[list[int], ...] = ()
 
     def keep(self, rows: np.ndarray, numbers: np.ndarray) -> np.ndarray | None:
         """Mark the complete rows that thinning keeps; None if that is all rows of the data."""
@@ -38,7 +40,12 @@ class Cleaning:
 
     def copies(self, rows: np.ndarray, numbers: np.ndarray) -> np.ndarray | None:
         """Mark, in a random sample, the repeats that rounding does not explain; None if none."""
-        return find_copies(rows, numbers, self.seed, self.lattice) if self.drops_copies else None
+        if not self.drops_copies:
+            return None
+        found = [find_copies(rows, numbers, self.seed, self.lattice)]
+        found += [find_copies(rows[:, group], numbers, self.seed, None) for group in self.unspread_groups]
+        masks = [mask for mask in found if mask is not None]
+        return np.any(masks, axis=0) if masks else None
 
     def spread(self, rows: np.ndarray, numbers: np.ndarray) -> np.ndarray:
         """Redraw rounded values within their cells. Without any, return the same array."""
@@ -68,13 +75,13 @@ class Cleaning:
         """The same for people."""
         sentences = []
         if self.missing_rows:
-            sentences.append(f"Rows dropped for missing values: {self.missing_rows:,}.")
+            sentences.append(f"dropped {self.missing_rows:,} of the rows for missing values")
         if self.lag > 1:
-            sentences.append(f"The rows are a time series, so one in {self.lag:,} was kept.")
+            sentences.append(f"kept one row in {self.lag:,}, since the rows are a time series")
         names: dict[str, list[str]] = {}
         for note in self.notes()["rounded"]:
             names.setdefault(note["rounding"], []).append(note["column"])
         for rounding, group in names.items():
             where = f"column{'s' * (len(group) > 1)} {listing(group)}"
-            sentences.append(f"Values rounded to {rounding} were spread across it: {where}.")
+            sentences.append(f"spread {where}, rounded to {rounding}")
         return sentences

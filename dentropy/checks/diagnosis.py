@@ -1,7 +1,9 @@
 """From a survey to a refusal or a cleaning. Order in time comes first, then repeats, then rounding."""
 
 import dataclasses
+import itertools
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -64,9 +66,15 @@ def thinning_lag(survey: Survey) -> int:
 
 
 def diagnose(
-    survey: Survey, columns: Columns, *, nan_policy: str, textbook: bool, bounds: np.ndarray | None
+    survey: Survey,
+    columns: Columns,
+    *,
+    nan_policy: str,
+    textbook: bool,
+    bounds: np.ndarray | None,
+    groups: Sequence[Sequence[int]] = (),
 ) -> Cleaning:
-    """Decide what to do to the rows.
+    """Decide what to do to the rows. ``groups`` are sets of columns that will be searched alone.
 
     Raises
     ------
@@ -82,6 +90,7 @@ def diagnose(
     cleaning = Cleaning(columns, survey.plan.seed, np.zeros(d), survey.missing, survey.plan.lag)
     if textbook:
         return cleaning
+
     refusals.check_constant(survey, columns)
     rows, numbers = survey.checked_sample
     _check_count(len(rows), f"so many are incomplete that a random sample holds {len(rows)} others", d, False)
@@ -94,26 +103,32 @@ def diagnose(
     last_bit = np.array([is_last_bit(rounding) for rounding in roundings])
     check_relations(rows, scatter, steps, last_bit, columns)
 
-    visible = steps > np.sqrt(np.diag(scatter.covariance)) * np.where(
-        last_bit, VISIBLE_LAST_BIT, VISIBLE_STEP
+    fineness = steps / np.sqrt(np.diag(scatter.covariance))
+    visible = fineness > np.where(last_bit, VISIBLE_LAST_BIT, VISIBLE_STEP)
+    parts = [list(group) for group in groups if len(group) < d]
+    can_tie = [visible[part].all() or _rows_can_tie(steps, scatter, part, survey.count) for part in parts]
+    crowded = visible.all() or _rows_can_tie(steps, scatter, list(range(d)), survey.count)
+    spread = visible | crowded
+    for part in itertools.compress(parts, can_tie):
+        spread[part] = True
+    cleaning = dataclasses.replace(
+        cleaning, drops_copies=True, unspread_groups=tuple(part for part in parts if not spread[part].any())
     )
-    crowded = visible.all() or _rows_can_tie(steps, scatter, survey.count)
-    spread = np.flatnonzero(visible | crowded).tolist()
-    if not spread:
-        return dataclasses.replace(cleaning, drops_copies=True)
+    if not spread.any():
+        return cleaning
+
     limits = np.tile([-np.inf, np.inf], (d, 1)) if bounds is None else bounds
+    positions = np.flatnonzero(spread).tolist()
     cells = {
         j: Cells.fit(by_column[j], slopes, levels[j], roundings[j], limits[j], visible[j])
-        for j, slopes in zip(spread, scatter.slopes(by_column, spread), strict=True)
+        for j, slopes in zip(positions, scatter.slopes(by_column, positions), strict=True)
     }
-    noise = (visible | crowded) * steps**2 / 12
-    finest = int(np.argmin(noise * np.diag(scatter.precision)))
+    finest = int(np.argmin(steps**2 * np.diag(scatter.precision)))
     lattice = (finest, roundings[finest]) if crowded else None
-    far = (np.abs(scatter.centre) > FAR_FROM_ZERO * scatter.unit) & (noise > 0) & np.isinf(limits).all(axis=1)
+    far = spread & (np.abs(scatter.centre) > FAR_FROM_ZERO * scatter.unit) & np.isinf(limits).all(axis=1)
     return dataclasses.replace(
         cleaning,
-        drops_copies=True,
-        spreader=Spreader(cells, scatter, noise, cleaning.seed),
+        spreader=Spreader(cells, scatter, spread * steps**2 / 12, cleaning.seed),
         origin=scatter.centre * far,
         lattice=lattice,
         copy_doubt=copy_doubt(rows, numbers, cleaning.seed, lattice) if lattice else 0.0,
@@ -141,7 +156,7 @@ def _typical_steps(
     return np.linalg.norm(widths / unit[:, None] * np.sqrt(shares), axis=1)
 
 
-def _rows_can_tie(steps: np.ndarray, scatter: Scatter, count: int) -> bool:
-    """Whether rounding alone could make whole rows equal, if the density were normal."""
-    log_chance = np.log(steps / math.sqrt(4 * math.pi)).sum() - np.linalg.slogdet(scatter.covariance)[1] / 2
-    return log_chance + math.log(count) > math.log(NEGLIGIBLE_TIES)
+def _rows_can_tie(steps: np.ndarray, scatter: Scatter, positions: list[int], count: int) -> bool:
+    """Whether rounding alone could make rows equal in these columns, if the density were normal."""
+    log_volume = np.linalg.slogdet(4 * math.pi * scatter.covariance[np.ix_(positions, positions)])[1] / 2
+    return np.log(steps[positions]).sum() - log_volume + math.log(count) > math.log(NEGLIGIBLE_TIES)

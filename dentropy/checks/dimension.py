@@ -5,9 +5,8 @@ import math
 import numpy as np
 from scipy.special import digamma
 
-from dentropy.checks.refusals import AS_THEY_ARE
+from dentropy.checks.refusals import AS_THEY_ARE, FewerDimensionsError
 from dentropy.columns import Columns
-from dentropy.errors import DataError
 from dentropy.estimators.curve import Curve
 
 #: The first rank is compared with one this many times larger.
@@ -31,12 +30,8 @@ def check_curve(curve: Curve, columns: Columns) -> None:
     error = math.sqrt(2 * max(contrast @ curve.covariance[np.ix_(ends, ends)] @ contrast, 0))
     bias = FEW_ROWS_SLOPE * d / n + (0 if curve.normal_reference else UNMAPPED_SLOPE * d * n ** (-2 / d))
     if slope > STEEPEST_SLOPE + bias + SLOPE_ERRORS * error:
-        remedy = (
-            ""
-            if curve.normal_reference
-            else 'if they are only strongly dependent use transform="auto"; else '
-        )
-        raise DataError(
+        remedy = "" if curve.normal_reference else 'try transform="auto", '
+        raise FewerDimensionsError(
             f"the data has fewer dimensions than its {len(columns)} columns, about {d / (1 + slope):.1f} "
             f"between neighbours: rows lie on a curve or surface, or are near-copies; {remedy}leave out "
             f"columns that others determine with columns=, or {AS_THEY_ARE}"

@@ -21,6 +21,10 @@ EPOCH_RANGE = (1e9, 2.2e9)
 MOST_CATEGORIES, ROWS_PER_CATEGORY = 100, 20
 
 
+class FewerDimensionsError(DataError):
+    """Some columns determine others, so the entropy is -inf."""
+
+
 def check_missing(survey: Survey, columns: Columns) -> None:
     if survey.moments.first_missing:
         row, column, value = survey.moments.first_missing

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from dentropy.checks.adjacency import hash_rows
-from dentropy.checks.refusals import LEAVE_OUT
+from dentropy.checks.refusals import LEAVE_OUT, FewerDimensionsError
 from dentropy.checks.scatter import OUTLIER_RANGES, Scatter
 from dentropy.columns import Columns, listing
 from dentropy.errors import DataError
@@ -35,9 +35,8 @@ def check_relations(
 ) -> None:
     """Refuse a random sample whose columns obey a relation. ``steps`` are in the scatter's units."""
     variances = np.diag(scatter.covariance)
-    arithmetic = np.minimum(
-        (ARITHMETIC_BITS * steps * last_bit) ** 2 / 12, COARSEST_ARITHMETIC**2 * variances
-    )
+    arithmetic = (ARITHMETIC_BITS * steps * last_bit) ** 2 / 12
+    arithmetic = np.minimum(arithmetic, COARSEST_ARITHMETIC**2 * variances)
     noise = steps**2 / 12 + arithmetic + FINEST_RESIDUAL**2 * variances
     _check_linear(scatter.covariance, noise, columns)
     if len(columns) == 1:
@@ -58,7 +57,7 @@ def check_relations(
 
 
 def _refusal(finding: str, what: str = "it") -> DataError:
-    return DataError(
+    return FewerDimensionsError(
         f"{finding}, to within rounding, so the data has fewer dimensions than columns and its entropy is "
         f"-inf; leave {what} out with columns="
     )
@@ -75,7 +74,7 @@ def _check_linear(covariance: np.ndarray, noise: np.ndarray, columns: Columns) -
         return
     if covariance[last, last] <= ROUNDING_MARGIN * noise[last]:
         raise DataError(
-            f"{columns.describe(last)} is rounded so coarsely that it is discrete and has no density; {LEAVE_OUT}"
+            f"{columns.describe(last)} is discrete: it varies no more than its rounding; {LEAVE_OUT}"
         )
     slopes = np.linalg.solve(covariance[:last, :last], covariance[:last, last])
     others = _named(np.abs(slopes) * np.sqrt(np.diag(covariance)[:last]), columns)

@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 from benchmarks.false_alarms import apply_checks
-from tests.checks.samples import G, beside, metropolis, shuffled
+from dentropy.checks import Survey, SurveyPlan, diagnose
+from dentropy.columns import Columns
+from tests.checks.samples import G, beside, metropolis, normal, shuffled
 
 
 @pytest.mark.parametrize("times", [2, 10])
@@ -57,3 +59,14 @@ def test_a_bootstrap_keeps_one_of_each():
 def test_zeros_of_either_sign_are_equal():
     rows = np.vstack([G, [[0.0, 1, 2], [-0.0, 1, 2]]])
     assert apply_checks(rows).copies == 1
+
+
+def test_columns_searched_alone_are_left_without_ties():
+    rows = beside(normal(20_000, 2).astype(np.float32), normal(20_000, seed=1))
+    rows[-10:, 2] = rows[:10, 2]
+    numbers, survey = np.arange(len(rows)), Survey.of(rows, 0, SurveyPlan(len(rows), 1000, seed=0))
+    cleaning = diagnose(
+        survey, Columns.numbered(3), nan_policy="raise", textbook=False, bounds=None, groups=[[0], [1], [2]]
+    )
+    assert np.flatnonzero(cleaning.copies(rows, numbers)).tolist() == numbers[-10:].tolist()
+    assert len(np.unique(rows[:, 0])) < len(np.unique(cleaning.spread(rows, numbers)[:, 0])) == len(rows)
