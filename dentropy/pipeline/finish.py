@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from dentropy.checks import check_curve
+from dentropy.checks import FewerDimensionsError, check_curve
 from dentropy.errors import DataError
+from dentropy.estimators.curve import Curve
 from dentropy.pipeline.cross_term import cross_curve, cross_variance
 from dentropy.pipeline.job import Job
 from dentropy.pipeline.rows import Rows
@@ -28,14 +29,13 @@ def finish(job: Job, tally: Tally) -> Result:
     probes = tally.probes
     _check_ties(job, tally)
     budget = (options.tol / 3) ** 2 / len(request.terms) if probes and options.tol else np.inf
-    parts = []
-    for index, (term, term_tally) in enumerate(zip(request.terms, tally.terms, strict=True)):
-        curve, sampling = curve_of(job, index, term_tally)
-        if term.side:
-            curve = cross_curve(job, tally, curve)
-        elif not options.textbook:
-            check_curve(curve, request.shapes[0].columns.take(term.columns))
-        parts.append(weigh(job, index, curve, sampling, budget))
+    curves = [curve_of(job, index, term_tally) for index, term_tally in enumerate(tally.terms)]
+    if not options.textbook:
+        _check_dimensions(job, [curve for curve, _ in curves])
+    parts = [
+        weigh(job, index, cross_curve(job, tally, curve) if term.side else curve, sampling, budget)
+        for index, (term, (curve, sampling)) in enumerate(zip(request.terms, curves, strict=True))
+    ]
 
     unit = options.unit
     terms = tuple(
@@ -94,6 +94,20 @@ def _check_ties(job: Job, tally: Tally) -> None:
         raise DataError(
             "every row is repeated, so the textbook estimate is -inf: use the default weights and transform"
         )
+
+
+def _check_dimensions(job: Job, curves: list[Curve]) -> None:
+    """The joint entropy is checked last: if it alone is -inf, a dependence is infinite."""
+    request = job.request
+    for term, curve in reversed(list(zip(request.terms, curves, strict=True))):
+        try:
+            if not term.side:
+                check_curve(curve, request.shapes[0].columns.take(term.columns))
+        except FewerDimensionsError as error:
+            if len(curves) == 1:
+                raise
+            where = f"the {request.measure} is infinite:" if term is request.terms[0] else f"in {term.name},"
+            raise DataError(f"{where} {error}") from None
 
 
 def _variance(job: Job, tally: Tally, parts: list[Weighed], shards: int) -> float:

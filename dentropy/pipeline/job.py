@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dentropy.checks import Cleaning, Survey, SurveyPlan, diagnose, thinning_lag
+from dentropy.checks import Cleaning, FewerDimensionsError, Survey, SurveyPlan, diagnose, thinning_lag
 from dentropy.errors import DataError, OptionError
 from dentropy.options import Options
 from dentropy.pipeline.request import Request
@@ -60,12 +60,21 @@ def inspect(request: Request, surveys: Sequence[Survey]) -> list[Side]:
 
 def _diagnose(request: Request, side: int, survey: Survey) -> Cleaning:
     options, shape = request.options, request.shapes[side]
-    limits = options.limits(shape.columns)
+    groups = [term.columns for term in request.terms if len(term.columns) < request.dimension]
     try:
         return diagnose(
-            survey, shape.columns, nan_policy=options.nan_policy, textbook=options.textbook, bounds=limits
+            survey,
+            shape.columns,
+            nan_policy=options.nan_policy,
+            textbook=options.textbook,
+            bounds=options.limits(shape.columns),
+            groups=groups,
         )
     except DataError as error:
+        if groups and isinstance(error, FewerDimensionsError):
+            # A relation within x, or within y, only makes a column redundant.
+            proviso = " if this relation involves both x and y" * any(group[1:] for group in groups)
+            raise DataError(f"the {request.measure} is infinite{proviso}: {error}") from None
         which = f"in {'pq'[side]}, " if request.shapes[1:] else ""
         note = f"; {shape.missing_note}" if shape.missing_note and survey.missing else ""
         raise DataError(f"{which}{error}{note}") from None

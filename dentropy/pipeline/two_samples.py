@@ -104,7 +104,7 @@ def _doubt_beyond(chain: Map, p: Mapped, q: Mapped, ratios: np.ndarray, total: i
     lost = np.count_nonzero(excess > _OUT_OF_REACH)
     if lost > max(_MOST_OUT_OF_REACH * len(excess), 1):
         raise DataError(
-            f"{lost / len(excess):.0%} of the rows of p lie far outside those of q, so the answer is infinite "
+            f"{lost / len(excess):.0%} of the rows of p lie far outside q, so the answer is infinite "
             "or too large to estimate: check that both have the same units, or swap them"
         )
     return _GUESSED_SHARE * float(excess.clip(0, _OUT_OF_REACH).mean())
