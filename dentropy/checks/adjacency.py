@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 
+from dentropy.checks.hashing import hash_rows
 from dentropy.checks.rounding import Rounding
 
 #: Near its top, a smooth autocorrelation falls a third as much in the first step as in the second.
@@ -75,24 +75,3 @@ class Adjacency:
         # At one density, cells of unequal widths have this many more pairs within than across.
         ratio = self.widths[first] / self.widths[second]
         return float((sizes[first] * sizes[second]) @ (ratio + 1 / ratio)) / 4
-
-
-@numba.njit(nogil=True, cache=True)
-def _hashes(rows: np.ndarray, skip: int) -> np.ndarray:
-    """A 64-bit hash of each row without one column. Zeros of either sign hash alike."""
-    out = np.empty(len(rows), np.uint64)
-    for i in range(len(rows)):
-        state = np.uint64(0)
-        for j in range(rows.shape[1]):
-            if j != skip:
-                state ^= np.float64(rows[i, j] + 0.0).view(np.uint64)
-                state = (state ^ (state >> np.uint64(32))) * np.uint64(0xBF58476D1CE4E5B9)
-                state = (state ^ (state >> np.uint64(29))) * np.uint64(0x94D049BB133111EB)
-        out[i] = state
-    return out
-
-
-def hash_rows(rows: np.ndarray, skip: int = -1) -> np.ndarray:
-    rows = np.ascontiguousarray(rows).view()
-    rows.flags.writeable = False  # numba would compile once more for writeable arrays
-    return _hashes(rows, skip)

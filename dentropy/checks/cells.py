@@ -89,10 +89,12 @@ def _edge(levels: Levels, rounding: Rounding, side: int) -> tuple[float, float]:
     if last < FEWEST_EDGE_ROWS or abs(values[1] - values[0]) > 1.5 * width:
         return side * math.inf, 0.0
     rise = math.log(second / third) if second > third + math.sqrt(2 * third) else 0.0
-    excess, error = math.log(last / second) - rise, math.sqrt(1 / last + 1 / second)
+    excess = math.log(last / second) - rise
+    error = math.sqrt(1 / last + (4 / second + 1 / third if rise else 1 / second))
     if excess < -EDGE_ERRORS * error:
         # The covered part is the cell's inner one, where a rising density is not yet at its highest.
         covered = math.log1p(math.exp(excess) * math.expm1(rise)) / rise if rise else math.exp(excess)
         return values[0] + side * width * (covered - 0.5), 0.0
-    hidden = min(POLE_DOUBT * (excess + error), LARGEST_POLE_DOUBT) if rise and excess > -error else 0.0
+    steep = last > second + EDGE_ERRORS * math.sqrt(2 * second)
+    hidden = min(POLE_DOUBT * (excess + EDGE_ERRORS * error), LARGEST_POLE_DOUBT) if steep else 0.0
     return side * math.inf, hidden * last / levels.rows

@@ -144,6 +144,7 @@ def _check_columns(survey: Survey, columns: Columns, levels: list[Levels]) -> li
         known_step = columns.steps[j] or (1.0 if columns.dtypes[j].kind in "iu" else None)
         roundings.append(find_rounding(column, known_step))
         refusals.check_spacing(column, roundings[j], columns.describe(j), survey.plan.n_rows)
+    refusals.check_atoms_before_thinning(survey, columns)
     return roundings
 
 

@@ -10,7 +10,7 @@ FEWEST_LEVELS = 4
 #: Likewise if ties are as common as among this many equally likely values.
 FEWEST_EFFECTIVE_LEVELS = 2.5
 
-FEWEST_ATOM_ROWS, ATOM_ERRORS = 5, 4.0
+FEWEST_ATOM_ROWS, ATOM_ERRORS = 5, 3.0
 #: A peak may hold this many times its neighbour's rows, times the steepness beside it, up to a cap.
 PEAK_RATIO, STEEPEST_PEAK_RATIO = 2.0, 6.0
 #: More spikes than this are a pattern (repeated rows, mixed precision), not atoms.
@@ -78,7 +78,8 @@ def find_atom(levels: Levels, tolerated_share: float) -> int | None:
     next_to = np.where(isolated, 1, np.maximum(padded[1:-3], padded[3:-1]))
     beyond = np.where(isolated, 1, np.maximum(padded[:-4], padded[4:]))
     # A density may rise steeply to a peak, but then its neighbours already show the rise.
-    ratio = np.clip(PEAK_RATIO * (next_to / beyond) ** 2, PEAK_RATIO, STEEPEST_PEAK_RATIO)
+    rise = next_to / (beyond + np.sqrt(beyond))
+    ratio = np.clip(PEAK_RATIO * rise**2, PEAK_RATIO, STEEPEST_PEAK_RATIO)
     # Where counts are small, four neighbours can all be low by chance.
     around = np.convolve(np.minimum(counts, usual), np.ones(2 * AROUND + 1))[AROUND:-AROUND] / (
         2 * AROUND + 1
@@ -87,7 +88,9 @@ def find_atom(levels: Levels, tolerated_share: float) -> int | None:
     spikes = np.sort(counts[counts > expected])
     if len(spikes) > MOST_ATOMS:
         expected = np.maximum(expected, PEAK_RATIO * spikes[-1 - MOST_ATOMS])
-    least = np.maximum(expected + ATOM_ERRORS * np.sqrt(expected), tolerated_share * levels.rows)
+    least = np.maximum(
+        expected + ATOM_ERRORS * np.sqrt(expected * (1 + ratio)), tolerated_share * levels.rows
+    )
     atoms = counts >= np.where(isolated, np.maximum(expected, FEWEST_ATOM_ROWS), least)
     return int(compared[np.argmax(counts * atoms)]) if atoms.any() else None
 

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from dentropy.checks.hashing import distinct
 from dentropy.checks.levels import FEWEST_LEVELS, Levels, find_atom, is_counter, is_discrete, is_regular
 from dentropy.checks.rounding import Rounding, Step, Uneven
 from dentropy.checks.survey import Survey
@@ -68,18 +69,27 @@ def _counter(column: str) -> DataError:
 
 def check_ties(levels: Levels, column: str, survey: Survey) -> None:
     """Refuse a column that has an atom, or is discrete."""
-    if len(levels) == levels.rows:
-        return
+    if len(levels) < levels.rows:
+        _check_atom(levels, column, survey)
+        if is_discrete(levels):
+            raise _discrete(levels, column)
+
+
+def check_atoms_before_thinning(survey: Survey, columns: Columns) -> None:
+    """Thinning a short series can leave too few rows to show an atom that all its rows show."""
+    if survey.plan.lag > 1 and (rows := survey.every_row) is not None:
+        for j, values in enumerate(distinct(rows).T):
+            _check_atom(Levels.of(values), columns.describe(j), survey)
+
+
+def _check_atom(levels: Levels, column: str, survey: Survey) -> None:
     tolerated = min(TOLERATED_ATOM_SHARE, math.sqrt(len(survey.mean) / survey.count) / 2)
-    atom = find_atom(levels, tolerated) if len(levels) > FEWEST_LEVELS else None
-    if atom is not None:
+    if len(levels) > FEWEST_LEVELS and (atom := find_atom(levels, tolerated)) is not None:
         value, share = levels.values[atom] + 0.0, levels.counts[atom] / levels.rows
         raise DataError(
             f"{column} is exactly {value:.9g} in {share:.2%} of rows, so it has no density; {LEAVE_OUT}, "
             'or, if that is a fill value, replace it with NaN and pass nan_policy="omit"'
         )
-    if is_discrete(levels):
-        raise _discrete(levels, column)
 
 
 def _discrete(levels: Levels, column: str) -> DataError:

@@ -9,7 +9,7 @@ import math
 import numpy as np
 from scipy.linalg import lapack
 
-from dentropy.checks.adjacency import hash_rows
+from dentropy.checks.hashing import distinct
 from dentropy.checks.refusals import LEAVE_OUT, FewerDimensionsError
 from dentropy.checks.scatter import OUTLIER_RANGES, Scatter
 from dentropy.columns import Columns, listing
@@ -42,8 +42,7 @@ def check_relations(
     if len(columns) == 1:
         return
     terms = math.comb(min(len(columns), MOST_QUADRATIC_COLUMNS) + 2, 2) - 1
-    some = rows[: min(max(ROWS_PER_TERM * terms, RELATION_ROWS[0]), RELATION_ROWS[1])]
-    some = some[np.sort(np.unique(hash_rows(some), return_index=True)[1])]
+    some = distinct(rows[: np.clip(ROWS_PER_TERM * terms, *RELATION_ROWS)])
     if pair := _monotone_pair(rows, some, scatter.covariance):
         raise _refusal(f"{columns.describe(pair[1])} is a monotone function of {columns.describe(pair[0])}")
     points = (some - scatter.centre) / scatter.unit
@@ -81,11 +80,11 @@ def _check_linear(covariance: np.ndarray, noise: np.ndarray, columns: Columns) -
     raise _refusal(f"{columns.describe(last)} is a linear combination of {others}")
 
 
-def _monotone_pair(rows: np.ndarray, distinct: np.ndarray, covariance: np.ndarray) -> tuple[int, int] | None:
+def _monotone_pair(rows: np.ndarray, some: np.ndarray, covariance: np.ndarray) -> tuple[int, int] | None:
     """Two columns that order all rows alike, though no line relates them."""
-    if len(distinct) < FEWEST_MONOTONE_ROWS:
+    if len(some) < FEWEST_MONOTONE_ROWS:
         return None
-    signs = np.sign(np.diff(distinct[:FEWEST_MONOTONE_ROWS], axis=0))
+    signs = np.sign(np.diff(some[:FEWEST_MONOTONE_ROWS], axis=0))
     agreement, moved = signs.T @ signs, np.abs(signs).T @ np.abs(signs)
     bent = covariance**2 < (1 - LEAST_BEND) * np.outer(np.diag(covariance), np.diag(covariance))
     for a, b in np.argwhere(np.triu(bent & (np.abs(agreement) == moved) & (2 * moved > len(signs)))).tolist():

@@ -8,7 +8,8 @@ import math
 
 import numpy as np
 
-from dentropy.checks.adjacency import FLAT, Adjacency, Pairs, hash_rows
+from dentropy.checks.adjacency import FLAT, Adjacency, Pairs
+from dentropy.checks.hashing import hash_rows
 from dentropy.checks.rounding import Rounding
 from dentropy.randomness import uniforms
 
@@ -20,9 +21,11 @@ MOST_FAINT_COPIES = 30
 CROWDED_DOUBT = 0.4
 #: Counts that share a factor in this many cells do not do so by chance.
 FEWEST_CELLS_FOR_FACTOR = 12
-#: Counts are weights if this share of distinct rows is repeated, and they vary with place by this
-#: many standard errors. A row with a count above this quantile is always kept.
-WEIGHTED_SHARE, WEIGHT_ERRORS, WEIGHT_QUANTILE = 0.1, 4.5, 0.995
+#: Counts are weights if this share of distinct rows is repeated, and weighting by them shifts some
+#: measure of place by so many standard errors and standard deviations.
+WEIGHTED_SHARE, WEIGHT_ERRORS, WEIGHT_SHIFT = 0.1, 4.5, 0.08
+#: A row with a count above this quantile is always kept.
+WEIGHT_QUANTILE = 0.995
 
 
 def find_copies(
@@ -77,10 +80,12 @@ def _are_weights(counts: np.ndarray, cells: np.ndarray) -> bool:
     low, median, high = np.quantile(cells[some], [0.05, 0.5, 0.95], axis=0)
     places = np.clip((cells[some] - median) / np.where(high > low, high - low, np.inf), -1, 1)
     places = np.column_stack([places, np.abs(places), np.abs(places).mean(axis=1)])
-    terms = (places - places.mean(axis=0)) * np.log(counts[some] / np.exp(np.log(counts[some]).mean()))[
-        :, None
-    ]
-    return bool((terms.sum(axis=0) ** 2 > WEIGHT_ERRORS**2 * (terms**2).sum(axis=0)).any())
+    excess = counts[some] / counts[some].mean() - 1
+    terms = (places - places.mean(axis=0)) * excess[:, None]
+    least = np.maximum(
+        WEIGHT_ERRORS * np.linalg.norm(terms, axis=0), WEIGHT_SHIFT * len(terms) * places.std(axis=0)
+    )
+    return bool((np.abs(terms.sum(axis=0)) > least).any())
 
 
 def _original_counts(counts: np.ndarray, cells: np.ndarray, column: int, rounding: Rounding) -> np.ndarray:

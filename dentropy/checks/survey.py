@@ -105,6 +105,12 @@ class Survey:
         """As `sample`, at the size that the checks need."""
         return self._complete_sample(checked_rows(len(self.mean)))
 
+    @property
+    def every_row(self) -> np.ndarray | None:
+        """All complete rows, whatever the lag, if the data is so small that the trace holds them."""
+        rows = self._traced.rows
+        return rows[np.isfinite(rows).all(axis=1)] if len(rows) == self.plan.n_rows else None
+
     @functools.cached_property
     def order(self) -> Order:
         return find_order(Trace(self._traced.rows, self.plan.n_rows, self.plan.seed))
