@@ -8,6 +8,7 @@ import time
 import numpy as np
 
 K = 4
+_PYKDTREE_MAX_COLUMNS = 127
 
 
 def entropy_estimators(rows):
@@ -67,10 +68,10 @@ def projected_seconds(rows, queries):
     starts = np.random.default_rng(0).integers(len(rows) - queries // 16, size=16)
     subset = np.concatenate([rows[start : start + queries // 16] for start in starts])
     seconds = {}
-    for name, tree, options in (
-        ("entropy_estimators", cKDTree, {"p": np.inf, "workers": -1}),
-        ("pykdtree", KDTree, {}),
-    ):
+    trees = [("entropy_estimators", cKDTree, {"p": np.inf, "workers": -1})]
+    if rows.shape[1] <= _PYKDTREE_MAX_COLUMNS:
+        trees.append(("pykdtree", KDTree, {}))
+    for name, tree, options in trees:
         start = time.perf_counter()
         index = tree(rows)
         built = time.perf_counter()

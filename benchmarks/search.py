@@ -99,7 +99,7 @@ def audit():
     for d in 24, 64:
         rows = draw("normal", 200_000, d)
         (exact_time, exact), (graph_time, graph) = (
-            timed(dentropy.entropy, rows, search=search, transform="standardize")
+            timed(dentropy.entropy, rows, search=search, transform="standardize", shard_rows=len(rows))
             for search in ("exact", "nndescent")
         )
         gap = np.abs(np.subtract(graph.per_k, exact.per_k)).max()

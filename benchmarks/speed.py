@@ -9,6 +9,7 @@ say otherwise. Memory is the growth of the peak resident size. "Textbook" is k =
 
 import argparse
 import importlib.util
+import logging
 import os
 import subprocess
 import sys
@@ -46,8 +47,11 @@ def show(timing):
 
 def ours(rows, peer, **options):
     """The cells for one of dentropy's settings: its timing, and how many times faster than the peer it is."""
-    timing = measure(partial(dentropy.entropy, **options), rows)
-    return show(timing), f"{peer.seconds / timing.seconds:.3g}x"
+    search = dentropy.dry_run(rows, **options).search  # named, so that the warm-up on a few rows uses it too
+    timing = measure(partial(dentropy.entropy, search=search, **options), rows)
+    return show(timing) + (
+        "" if search == "exact" else f", {search}"
+    ), f"{peer.seconds / timing.seconds:.3g}x"
 
 
 def fastest(functions, rows):
@@ -78,8 +82,18 @@ def compare(title, cases, rivals):
 
 
 def headline():
+    winners = {}
+
+    def rivals(rows):
+        # The last shape would take the losers a minute, so it meets the winner of the shape before it.
+        n, d = rows.shape
+        name, timing = fastest([winners[d]] if d in winners else peers.ESTIMATORS, rows)
+        if n >= 50_000:
+            winners[d] = getattr(peers, name)
+        return name, timing
+
     shapes = [(200, 3), (5000, 5), (1_000_000, 3), (300_000, 6), (50_000, 12), (100_000, 12)]
-    compare("Headline", [("normal", *shape) for shape in shapes], partial(fastest, peers.ESTIMATORS))
+    compare("Headline", [("normal", *shape) for shape in shapes], rivals)
 
 
 def survey():
@@ -106,7 +120,7 @@ def wide():
         "default",
         "against faiss",
     )
-    for n, d in [(50_000, 24), (20_000, 128), (150_000, 32)]:
+    for n, d in [(50_000, 24), (20_000, 128), (200_000, 32)]:
         rows = draw("normal", n, d)
         faiss, graph = (measure(search, rows) for search in peers.WIDE_SEARCHES)
         print_row(
@@ -174,8 +188,12 @@ def main():
     if unknown := set(chosen) - set(sections):
         parser.error(f"no such section: {', '.join(unknown)}")
     # What is loaded before a fork need not be loaded again for each measurement.
-    for d in 1, 3:
-        dentropy.entropy(draw("normal", 5000, d))
+    for module in "entropy_estimators.continuous", "infomeasure", "tropygal":
+        importlib.import_module(module)
+    logging.disable(logging.INFO)  # infomeasure turns on every library's log
+    for kind in KINDS:
+        for d in 1, 4:
+            dentropy.entropy(draw(kind, 20_000, d))
     for name, section in sections.items():
         if name in chosen:
             section()

@@ -56,6 +56,5 @@ def measure(function, rows, give_up=None):
 
     with forked(generate) as pipe:
         pipe.recv()
-        # The repeats end before _REPEAT_SECONDS plus one call.
-        limit = give_up and give_up + _REPEAT_SECONDS
+        limit = give_up and max(give_up, 2 * _REPEAT_SECONDS)  # a quick call needs time for its repeats
         return pipe.recv() if pipe.poll(limit) else None

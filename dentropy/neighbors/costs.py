@@ -1,7 +1,7 @@
 """What each search costs, and the choices that follow from that.
 
 The times are fits to normal data on one AVX2 core, where the tree prunes worst. They are good to about
-a factor of 1.5; ``python -m benchmarks.search costs`` prints them beside measurements. They depend on
+a factor of two; ``python -m benchmarks.search costs`` prints them beside measurements. They depend on
 the data's shape alone, so every machine makes the same choices and gets the same result.
 """
 
