@@ -48,14 +48,9 @@ class Cells:
         low, high = np.where(np.isfinite(bounds), bounds, (low, high))
         slopes = None
         if levels.rows >= ROWS_PER_LEVEL * len(levels):
-            below, above = _reach(rounding, low, high, levels.values)
-            # Measured from the first level, since far from zero a float cannot hold a cell's middle.
-            middles = levels.values - levels.values[0] + (below + above) / 2
-            seen = np.gradient(np.log(levels.counts / (above - below)), middles / middles[-1]) / middles[-1]
+            seen, trust = _counted_slopes(levels, *_reach(rounding, low, high, levels.values))
             assumed = np.bincount(np.searchsorted(levels.values, values), normal_slopes) / levels.counts
-            padded = np.pad(levels.counts, 1, mode="edge")
-            fewest = np.min([padded[:-2], levels.counts, padded[2:]], axis=0)
-            slopes = levels.values, (seen - assumed) * fewest / (fewest + ROWS_PER_LEVEL)
+            slopes = levels.values, (seen - assumed) * trust
         width = float(np.median(rounding.widths(levels.quantiles(0.25, 0.5, 0.75)))) if reported else None
         return cls(rounding, low, high, slopes, low_doubt + high_doubt, width)
 
@@ -76,6 +71,16 @@ def _reach(rounding: Rounding, low: float, high: float, values: np.ndarray) -> t
     if math.isfinite(high):
         above = np.where(high - values > below, np.minimum(above, high - values), above)
     return below, above
+
+
+def _counted_slopes(levels: Levels, below: np.ndarray, above: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The slope of the log density at each level, and how far from 0 to 1 to trust it."""
+    touching = np.abs(levels.gaps - (above[:-1] - below[1:])) < levels.gaps / 4
+    between_middles = np.where(touching, levels.gaps + np.diff(below + above) / 2, np.inf)
+    slopes = np.pad(np.diff(np.log(levels.counts) - np.log(above - below)) / between_middles, 1, mode="edge")
+    fewer = np.pad(touching * np.minimum(levels.counts[:-1], levels.counts[1:]), 1, mode="edge")
+    fewest = np.minimum(fewer[:-1], fewer[1:])
+    return (slopes[:-1] + slopes[1:]) / 2, fewest / (fewest + ROWS_PER_LEVEL)
 
 
 def _edge(levels: Levels, rounding: Rounding, side: int) -> tuple[float, float]:

@@ -6,7 +6,7 @@ with the variance, leaves alone rows that are only grouped by class.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,6 +30,8 @@ class Limits:
 STARTS_THINNING = Limits(0.07, 4.8, 5.3)
 KEEPS_THINNING = Limits(0.035, 1.0, 4.0)
 TOO_SHORT = Limits(0.2, 3.0, 4.0)
+#: Where few rows are left, losing more costs more than a closeness of this over their square root.
+SHORT_SERIES_CLOSENESS = 0.6
 #: Rejections that outlast thinning are dropped as copies, which adds up to a nat times their
 #: share. They may add this many standard errors.
 REJECTION_ERRORS = 0.3
@@ -45,8 +47,9 @@ def independent_lag(
     if not lags or _dependent_column(steps_at(lags[0]), STARTS_THINNING) is None:
         return 1, None
     for lag in lags[1:]:
-        steps = steps_at(lag)
-        if _dependent_column(steps, KEEPS_THINNING) is None and not _has_rejections(steps, n_rows / lag):
+        steps, affordable = steps_at(lag), SHORT_SERIES_CLOSENESS / math.sqrt(n_rows / lag)
+        limits = replace(KEEPS_THINNING, closeness=max(KEEPS_THINNING.closeness, affordable))
+        if _dependent_column(steps, limits) is None and not _has_rejections(steps, n_rows / lag):
             return lag, None
     return lags[-1], _dependent_column(steps_at(lags[-1]), TOO_SHORT)
 
@@ -57,7 +60,7 @@ def _dependent_column(steps: np.ndarray, limits: Limits) -> int | None:
     Closeness is (far - near) / (far + near): free of units, bounded whatever the tails, and
     symmetric about 0 if the order of the rows means nothing.
     """
-    near, far = np.abs(steps)
+    near, far = np.abs(steps) / 2  # so that their sum cannot overflow
     if near.shape[1] < FEWEST_PAIRS:
         return None
     closeness = (far - near) / np.maximum(far + near, np.finfo(float).smallest_subnormal)

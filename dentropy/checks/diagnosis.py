@@ -92,13 +92,16 @@ def diagnose(
         return cleaning
 
     refusals.check_constant(survey, columns)
+    refusals.check_magnitudes(survey, columns)
     rows, numbers = survey.checked_sample
     _check_count(len(rows), f"so many are incomplete that a random sample holds {len(rows)} others", d, False)
     by_column = np.ascontiguousarray(rows.T)
     levels = [Levels.of(values) for values in by_column]
     roundings = _check_columns(survey, columns, levels)
     refusals.check_length(survey, columns)
-    scatter, weights = Scatter.fit(by_column, levels)
+    low, median, high = np.array([column.quantiles(0.05, 0.5, 0.95) for column in levels]).T
+    refusals.check_dynamic_range(survey, columns, high - low)
+    scatter, weights = Scatter.fit(by_column, median, high - low)
     steps = _typical_steps(by_column, weights, roundings, scatter.unit)
     last_bit = np.array([is_last_bit(rounding) for rounding in roundings])
     check_relations(rows, scatter, steps, last_bit, columns)

@@ -9,14 +9,15 @@ TOLERANCE, ON_LATTICE_SHARE = 0.02, 0.9
 #: Fewer levels than this could fit a lattice by chance, unless they are heavily tied.
 FEWEST_LATTICE_LEVELS = 8
 #: The step is refitted in windows that grow by this factor, so its error never adds up to a miss.
-GROWTH = 8
+GROWTH = 8.0
 #: A gap this much smaller than the next larger one may be floating-point noise, as in 0.1 + 0.2.
 NOISE_RATIO = 1000
 
 
 def find_step(levels: Levels, finest: float) -> float | None:
     """The largest step above ``finest`` of a lattice that holds nearly all rows."""
-    steps = [_refine(levels, *guess) for guess in _guesses(levels) if guess[1] > finest]
+    with np.errstate(over="ignore", invalid="ignore"):  # Gaps may span the whole range of floats.
+        steps = [_refine(levels, *guess) for guess in _guesses(levels) if guess[1] > finest]
     return max(filter(None, steps), default=None)
 
 
@@ -47,7 +48,7 @@ def _refine(levels: Levels, origin: float, step: float) -> float | None:
         if counts @ on < ON_LATTICE_SHARE * counts.sum():
             return None
         points, found = points[on], int(on.sum())
-        step = float(points @ offsets[window][on] / max(points @ points, 1))
+        step *= float(points @ places[on] / (points @ points)) if points.any() else 1.0
         # The far tails add nothing, and outliers there may have lost the precision to fit.
         if counts.sum() >= (1 + ON_LATTICE_SHARE) / 2 * levels.rows:
             break

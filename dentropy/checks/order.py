@@ -81,8 +81,9 @@ def _period(rows: np.ndarray) -> int:
     if longest < 2:
         return 1
     some = np.sort(rows[:: 1 + len(rows) // 128], axis=0)
+    median = some[len(some) // 2]
     size = 1 << (len(rows) + longest).bit_length()
-    spectra = np.fft.rfft(np.sign(rows - some[len(some) // 2]).T, size)
+    spectra = np.fft.rfft(np.subtract(rows > median, rows < median, dtype=float).T, size)
     alike = np.fft.irfft((spectra.real**2 + spectra.imag**2).mean(axis=0))[1 : longest + 1] / len(rows)
     excess = alike.max() - alike[0]
     return 1 + int(alike.argmax()) if excess > max(PERIOD_EXCESS, PERIOD_ERRORS / math.sqrt(len(rows))) else 1

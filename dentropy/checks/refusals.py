@@ -14,6 +14,8 @@ from dentropy.errors import DataError
 LEAVE_OUT = "leave it out with columns="
 AS_THEY_ARE = 'take the rows as they are with weights="single", transform="none"'
 
+#: The largest magnitude, and the largest range in units of the middle nine tenths of a column.
+LARGEST_VALUE, WIDEST_RANGE = 1e301, 1e140
 #: An atom in a smaller share of rows moves the estimate by less than its error, unless n is large.
 TOLERATED_ATOM_SHARE = 0.008
 #: Unix time from 2001 to 2039, in seconds.
@@ -49,6 +51,27 @@ def check_constant(survey: Survey, columns: Columns) -> None:
         raise DataError(
             f"{columns.describe(j)} is constant at {survey.low[j]:.9g}, so the entropy is -inf; {LEAVE_OUT}"
         )
+
+
+def check_magnitudes(survey: Survey, columns: Columns) -> None:
+    """Refuse values so large, or so close together, that their differences leave float64's range."""
+    largest = np.maximum(-survey.low, survey.high)
+    for j in np.flatnonzero((largest > LARGEST_VALUE) | (survey.scale < 1 / LARGEST_VALUE)).tolist():
+        raise _out_of_range(survey, columns, j)
+
+
+def check_dynamic_range(survey: Survey, columns: Columns, unit: np.ndarray) -> None:
+    """Refuse values whose squares overflow in the ``unit`` of the column's usual values."""
+    extreme = (unit < (survey.high - survey.low) / WIDEST_RANGE) | (unit < 1 / LARGEST_VALUE)
+    for j in np.flatnonzero(extreme).tolist():
+        raise _out_of_range(survey, columns, j)
+
+
+def _out_of_range(survey: Survey, columns: Columns, j: int) -> DataError:
+    return DataError(
+        f"{columns.describe(j)} runs from {survey.low[j]:.3g} to {survey.high[j]:.3g}, which is too extreme "
+        'for float64 arithmetic; rescale it, or replace fill values with NaN and pass nan_policy="omit"'
+    )
 
 
 def check_clock(survey: Survey, columns: Columns, levels: list[Levels]) -> None:

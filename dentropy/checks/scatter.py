@@ -5,15 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dentropy.checks.levels import Levels
-
 #: Rows farther from the median than this many 5%-to-95% ranges are scaled back to that distance.
 OUTLIER_RANGES = 2.0
 
 
 @dataclass(frozen=True)
 class Scatter:
-    """A mean and covariance that outliers cannot sway, each column in its own ``unit``."""
+    """A mean and covariance that outliers cannot sway, each column in units of its 5%-to-95% range."""
 
     centre: np.ndarray
     unit: np.ndarray
@@ -21,13 +19,11 @@ class Scatter:
     rows: int
 
     @classmethod
-    def fit(cls, by_column: np.ndarray, levels: list[Levels]) -> tuple["Scatter", np.ndarray]:
+    def fit(cls, by_column: np.ndarray, median: np.ndarray, unit: np.ndarray) -> tuple["Scatter", np.ndarray]:
         """The scatter of a (d, n) sample, and the weight of each row in it.
 
         Weighting a row keeps every linear relation that it obeys, and lets no outlier fake one.
         """
-        low, median, high = np.array([column.quantiles(0.05, 0.5, 0.95) for column in levels]).T
-        unit = high - low
         points = (by_column - median[:, None]) / unit[:, None]
         shrink = OUTLIER_RANGES / np.maximum(np.abs(points).max(axis=0), OUTLIER_RANGES)
         shrink /= np.linalg.norm(shrink)

@@ -94,6 +94,12 @@ def test_values_outside_their_bounds_are_refused():
         apply_checks(G, bounds=np.array([[-np.inf, np.inf], [0, np.inf], [-9, 9]]))
 
 
+@pytest.mark.parametrize("value", [np.finfo(float).min, 1e200])
+def test_values_that_would_overflow_are_refused(value):
+    with pytest.raises(DataError, match="column 1 runs from .* too extreme.*nan_policy"):
+        apply_checks(with_value(G, value, 2))
+
+
 def test_too_few_complete_rows_are_refused():
     with pytest.raises(DataError, match="too few rows: 4 of 2,000 are complete"):
         apply_checks(with_value(G, np.nan, 1996), nan_policy="omit")
