@@ -1,5 +1,6 @@
 """The per-k estimates of one entropy, with all that is needed to weigh them."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,11 +27,11 @@ class Curve:
     total_rows: int
     #: Whether volumes were measured against N(0, I), after a fitted map.
     normal_reference: bool
-    #: Nats of structure that the map is known to have left; see ``Map.misfit``.
+    #: What the fit of the map says of the divergence that it left; see the fields of ``Map``.
     misfit: float = 0.0
-    #: See ``Map.doubt`` and ``Map.fit_noise``.
     doubt: float = 0.0
     fit_noise: float = 0.0
+    fitted_rows: float = math.inf
 
     @property
     def per_k(self) -> np.ndarray:

@@ -1,10 +1,11 @@
 """From one term's tally to its per-k curve, its weights and their errors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dentropy.estimators.adaptive import adaptive, assess
+from dentropy.estimators.bias import expected_bias
 from dentropy.estimators.curve import Curve
 from dentropy.estimators.weights import (
     first_order_weights,
@@ -46,9 +47,7 @@ def curve_of(job: Job, term: int, tally: TermTally) -> tuple[Curve, np.ndarray]:
         covariance = covariance + sampling
         sampling = sampling * max(1 - tally.checked.count / cheap.count, 0)
     chain, columns = job.maps[term], job.request.terms[term].columns
-    values[: None if chain.normal_reference else -1] += chain.correction + job.sides[0].cleaning.correction(
-        columns
-    )
+    values[: None if chain.normal_reference else -1] += job.sides[0].cleaning.correction(columns)
     curve = Curve(
         ranks=job.ranks,
         values=values,
@@ -61,8 +60,9 @@ def curve_of(job: Job, term: int, tally: TermTally) -> tuple[Curve, np.ndarray]:
         misfit=chain.misfit,
         doubt=chain.doubt,
         fit_noise=chain.fit_noise,
+        fitted_rows=chain.fitted_rows,
     )
-    return curve, sampling[:-1, :-1]
+    return replace(curve, values=values - expected_bias(curve)), sampling[:-1, :-1]
 
 
 def weigh(

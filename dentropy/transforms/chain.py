@@ -94,7 +94,10 @@ class ChainSearch:
             for candidate in candidates:
                 if candidate.cost < self.best.cost - self.least_gain:
                     self.best = candidate
-            if not self.best.leftover.significant:
+            left = self.best.leftover
+            # Faint moments can be the only sign of much structure, until a triangular step has looked.
+            looked = any(step.name == "triangular" for step in self.best.steps)
+            if not left.significant or (looked and left.nats < 3 * self.least_gain):
                 return True
         return False
 

@@ -81,6 +81,7 @@ def _assemble(chain: Chain, split: Split | None, sampled_share: float) -> Map:
         mixture=split.mixture if split else None,
         branches=branches,
         log_shares=np.log(split.shares) if split else np.zeros(1),
+        fitted_rows=rows,
         misfit=split.leftover if split else chain.leftover.nats,
         doubt=sum(step.doubt for step in steps) / rows,
         overfit=overfit,

@@ -19,8 +19,12 @@ def fit_ica(columns: np.ndarray) -> Linear:
     whitening = decorrelate(first_half(columns))
     white = whitening.apply(columns)[0]
     fitted = first_half(white)
-    unmixing = _refine(_rotate(fitted[:, : _ROTATION_ROWS * d].clip(-8, 8)), fitted)
-    sharp = np.mean([is_sharp(source) for source in unmixing @ fitted])
+    unmixing, sharp = _unmix(fitted)
+    if sharp <= 0.5 and fitted.shape[1] < 3 * d * d:
+        # So few rows may hide the rotation. Chance cannot fake hard edges, so all rows may look for them.
+        second, second_sharp = _unmix(white)
+        if second_sharp > 0.5:
+            unmixing, sharp = second, second_sharp
     if sharp > 0.5:
         # A blurred edge costs more than fitting on every row flatters.
         unmixing = _refine(unmixing, white)
@@ -28,6 +32,12 @@ def fit_ica(columns: np.ndarray) -> Linear:
     return replace(
         whitening.then("ica", unmixing), parameters=parameters, doubt=EDGE_DOUBT * sharp * parameters / 2
     )
+
+
+def _unmix(white: np.ndarray) -> tuple[np.ndarray, float]:
+    """The unmixing matrix, and the share of its sources that have a hard edge."""
+    unmixing = _refine(_rotate(white[:, : _ROTATION_ROWS * len(white)].clip(-8, 8)), white)
+    return unmixing, float(np.mean([is_sharp(source) for source in unmixing @ white]))
 
 
 def _refine(unmixing: np.ndarray, white: np.ndarray) -> np.ndarray:

@@ -10,10 +10,14 @@ from functools import cached_property
 
 import numpy as np
 
+from dentropy.transforms.step import far_norm
+
 #: Wider data is judged in groups of this many columns, since the cost grows with the cube of it.
 _GROUP = 24
 #: Clipping here changes no moment of normal rows by much, and keeps one far row from deciding.
 _CLIP = 4.5
+#: Rows far out in many columns at once are only counted, and this many are put down to accident.
+_FEW_FAR_ROWS = 4
 _MOST_ROWS = 20_000
 #: Standard deviations by which the divergence must beat chance.
 _EVIDENCE = 2.5
@@ -21,8 +25,11 @@ _EVIDENCE = 2.5
 
 class Leftover:
     def __init__(self, columns: np.ndarray) -> None:
-        clipped = columns[:, :_MOST_ROWS].clip(-_CLIP, _CLIP).astype(np.float32)
-        self._rows = clipped.shape[1]
+        columns = columns[:, :_MOST_ROWS]
+        near = np.einsum("ij,ij->j", columns, columns) < far_norm(len(columns))
+        self._far_share = max(len(near) - near.sum() - _FEW_FAR_ROWS, 0) / len(near)
+        clipped = columns.compress(near, axis=1).clip(-_CLIP, _CLIP).astype(np.float32)
+        self._rows = max(clipped.shape[1], 2)
         self._groups = np.array_split(clipped, math.ceil(len(columns) / _GROUP))
 
     @cached_property
@@ -40,12 +47,12 @@ class Leftover:
 
     @property
     def significant(self) -> bool:
-        return any(nats > _EVIDENCE * noise for nats, noise in self._both())
+        return self._far_share > 0 or any(nats > _EVIDENCE * noise for nats, noise in self._both())
 
     @property
     def nats(self) -> float:
         """The divergence that is clear of the noise."""
-        return float(sum(max(nats - 1.5 * noise, 0) for nats, noise in self._both()))
+        return float(self._far_share + sum(max(nats - 1.5 * noise, 0) for nats, noise in self._both()))
 
     def _both(self) -> Iterator[tuple[float, float]]:
         """The cheap part first, since it often settles the matter."""

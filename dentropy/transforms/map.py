@@ -31,16 +31,16 @@ class Map:
     branches: Sequence[Sequence[Step]] = ()
     #: The log of each part's share of the rows, which the map's own density needs.
     log_shares: np.ndarray = field(default_factory=lambda: np.zeros(1))
-    #: Nats of fine structure, too fine for moments to show, that the steps may have left.
-    doubt: float = 0.0
-    #: Nats of the fit's own noise that the neighbours see and remove, and ``correction`` does not.
-    fit_noise: float = 0.0
+    #: Rows in the sample that it was fitted to.
+    fitted_rows: int = 0
     #: Nats by which the moments of the mapped sample are known to be off N(0, I).
     misfit: float = 0.0
-    #: Nats to add to every estimate, for the fit's own noise where the neighbours cannot see it.
-    correction: float = 0.0
-    #: Nats by which the map fits a fresh row worse than the true law of its kind would.
+    #: Nats of structure, too fine for moments to show, that the steps may have left.
+    doubt: float = 0.0
+    #: Nats that the noise of the fit costs a row that was not in the sample.
     overfit: float = 0.0
+    #: The same, averaged over all rows; in the sample that cost cancels.
+    fit_noise: float = 0.0
 
     @property
     def parts(self) -> int:
