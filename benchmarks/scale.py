@@ -106,6 +106,10 @@ def wide(folder):
     run(store(folder, 5 * 10**6, 32), memory="2GiB")
 
 
+def searches_saved(checkpoint):
+    return sum(len(np.load(file)["done"]) for file in Path(checkpoint).glob("*.npz"))
+
+
 def failures(folder):
     """The change in the result when a worker dies in each stage, or joins, or the client is killed."""
     path, shards = store(folder, 10**6), {"shard_rows": 50_000}
@@ -146,15 +150,15 @@ def failures(folder):
                 *(["--tol", str(tol)] if tol else []),
             ]
             with subprocess.Popen(command) as client:
-                wait_until(lambda search=search: len(set(cluster.started(search))) >= 10)
+                wait_until(lambda folder=checkpoint: searches_saved(folder) >= 8)
                 client.kill()
             wait_until(lambda: cluster.task_count() == 0)
-            before = set(cluster.started(search))
+            before, saved = set(cluster.started(search)), searches_saved(checkpoint)
             cluster.add_worker()
             result = dentropy.entropy(path, tol=tol, client=cluster.client, checkpoint=checkpoint, **shards)
             print(
                 f"tol={tol}, client killed, then resumed as a second worker joins: "
-                f"{len(set(cluster.started(search)) - before)} searches left, "
+                f"{len(set(cluster.started(search)) - before)} searches of 20 left after {saved} saved, "
                 f"{len(cluster.client.nthreads())} workers at the end, change {result.value - expected:.1e}"
             )
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import os
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 from dentropy import choices, questions
@@ -104,7 +105,8 @@ def entropy(
     >>> low < 4.257 < high
     True
     """
-    question = questions.entropy(
+    return _answer(
+        questions.entropy,
         data,
         alpha=alpha,
         weights=weights,
@@ -118,9 +120,11 @@ def entropy(
         columns=columns,
         nan_policy=nan_policy,
         base=base,
+        client=client,
         rng=rng,
+        checkpoint=checkpoint,
+        progress=progress,
     )
-    return driver.run(*question, client, checkpoint, progress)
 
 
 def tsallis_entropy(data: Any, alpha: float = 1.0, **options: Any) -> Result:
@@ -245,7 +249,8 @@ def local_entropy(
     """
     from dentropy.cluster.local_plan import run_local
 
-    request, (source,) = questions.entropy(data, **options)
+    with _opening_on(client):
+        request, (source,) = questions.entropy(data, **options)
     location = data if isinstance(data, str | os.PathLike) else None
     request = dataclasses.replace(request, local=True)
     return run_local(request, source, location, output, overwrite, client, progress)
@@ -280,4 +285,11 @@ def _answer(
     progress: Progress = None,
     **options: Any,
 ) -> Result:
-    return driver.run(*ask(*samples, **options), client, checkpoint, progress)
+    with _opening_on(client):
+        question = ask(*samples, **options)
+    return driver.run(*question, client, checkpoint, progress)
+
+
+def _opening_on(client: Any) -> AbstractContextManager[Any]:
+    """Opening a Dask collection may count its rows, which is work for the given client too."""
+    return client.as_current() if hasattr(client, "as_current") else nullcontext()

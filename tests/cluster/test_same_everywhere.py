@@ -3,9 +3,12 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
-from distributed import Client
+import zarr
+from distributed import Client, get_worker
 
 import dentropy
 
@@ -81,9 +84,17 @@ def test_the_ambient_client_is_used_but_not_from_inside_a_task(cluster, store):
     assert_same(inside, outside)
 
 
-def test_a_rewritten_store_gives_a_new_answer(rows, save, client):
-    import zarr
+def test_a_data_frame_is_counted_and_read_on_the_given_client(rows, client):
+    def on_a_worker(partition):
+        get_worker()
+        return partition[partition[0] > -1]
 
+    frame = dd.from_pandas(pd.DataFrame(rows), npartitions=5)
+    result = dentropy.entropy(frame.map_partitions(on_a_worker, meta=frame), shard_rows=4000, client=client)
+    assert_same(result, dentropy.entropy(rows[rows[:, 0] > -1], shard_rows=4000))
+
+
+def test_a_rewritten_store_gives_a_new_answer(rows, save, client):
     path = save(rows)
     first = dentropy.entropy(path, shard_rows=4000, client=client)
     zarr.open_array(path, mode="r+")[:] = 2 * rows
