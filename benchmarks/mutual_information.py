@@ -42,10 +42,14 @@ def score(folder: Path, pattern: str) -> None:
 
     tasks = {path.stem: dict(np.load(path)) for path in folder.glob(f"{pattern}.npz")}
     print("| task | columns | runs | true | RMSE | KSG's RMSE | mean SE | covered |\n" + "|---" * 8 + "|")
-    errors, covered = {}, []
+    errors, covered, refusals = {}, [], []
     for name, task in sorted(tasks.items(), key=lambda item: (item[1]["x"].shape[2], item[0])):
         pairs, truth = list(zip(task["x"], task["y"], strict=True)), float(task["truth"])
-        results = [dentropy.mutual_information(x, y) for x, y in pairs]
+        try:
+            results = [dentropy.mutual_information(x, y) for x, y in pairs]
+        except ValueError as error:
+            refusals.append(f"{name} is refused, and left out of the means: {error}")
+            continue
         values = np.array([[result.value for result in results], [ksg(x, y) for x, y in pairs]])
         ours, theirs = errors[name] = np.sqrt(np.mean((values - truth) ** 2, axis=1))
         hits = [low <= truth <= high for low, high in (result.confidence_interval() for result in results)]
@@ -62,7 +66,7 @@ def score(folder: Path, pattern: str) -> None:
     if ratios:
         worst = max(ratios, key=ratios.get)
         print(f"largest ratio on a 1 + 1 task: {ratios[worst]:.2f} ({worst})")
-    print(f"95% intervals cover in {sum(covered)} of {len(covered)} runs")
+    print(f"95% intervals cover in {sum(covered)} of {len(covered)} runs", *refusals, sep="\n")
 
 
 def main() -> None:

@@ -15,26 +15,29 @@ _OVERFIT_DOUBT = 0.2
 
 
 def cross_curve(job: Job, tally: Tally, curve: Curve) -> Curve:
-    """The curve without the overfit of q's map, and with the noise of q's distances in its covariance."""
-    rows, laws = _rows_met(job, tally, curve), job.comparison
-    values, covariance, unseen = curve.values.copy(), curve.covariance.copy(), _unseen_shares(curve)
-    ball_noise = special.polygamma(1, curve.ranks)
-    # The weights allow for distances shared among as many rows as there are queries; q may have fewer.
-    noise = ball_noise * max(1 / rows - 1 / curve.total_rows, 0)
-    if laws:
-        values -= laws.overfit * np.append(unseen, 1)
-        # Where p is denser than q, many queries share one ball: chi-squared over the rows of q, but at
-        # most one ball's noise. Large balls smooth most of it away, and its broad part is counted apart.
-        crowding = (1 - unseen[-1]) ** 4 * np.expm1(laws.log_ratios.clip(max=2 * math.log(rows))) / rows
-        capped = np.minimum(crowding, ball_noise[:, None] * curve.searched_rows / rows)
-        noise += (capped.mean(axis=1) - laws.log_ratios.var() / rows).clip(0)
-    covariance[:-1, :-1] += np.minimum.outer(noise, noise)
-    return replace(curve, values=values, covariance=covariance)
+    """The curve without the overfit of q's map, and with the noise of q's rows in place of p's."""
+    laws = job.comparison
+    # Each shard of p meets one shard of q.
+    rows = round(curve.searched_rows * (1 if tally.probes else min(job.shards(0), job.shards(1))))
+    if laws is None:
+        return replace(curve, total_rows=rows)
+    unseen = _unseen_shares(curve)
+    # Where p is denser than q, many queries share one ball: chi-squared over the rows of q, but at most
+    # one ball's noise. Large balls smooth most of it away, and its broad part is in cross_variance.
+    crowding = (1 - unseen[-1]) ** 4 * np.expm1(laws.log_ratios.clip(max=2 * math.log(rows)))
+    capped = np.minimum(crowding, curve.searched_rows * special.polygamma(1, curve.ranks[:, None]))
+    noise = np.append((capped.mean(axis=1) - laws.log_ratios.var()).clip(0) / rows, 0)
+    return replace(
+        curve,
+        values=curve.values - laws.overfit * np.append(unseen, 1),
+        covariance=curve.covariance + np.minimum.outer(noise, noise),
+        total_rows=rows,
+    )
 
 
 def cross_variance(job: Job, tally: Tally, curve: Curve, weights: np.ndarray) -> float:
     """The variance that q's being a sample adds to all ranks alike."""
-    rows, laws = _rows_met(job, tally, curve), job.comparison
+    rows, laws = curve.total_rows, job.comparison
     if laws is None:
         # With no fitted densities to compare, the spread of the rows' own terms stands in for their ratio's.
         sums = tally.combined or tally.terms[0].cheap
@@ -45,11 +48,6 @@ def cross_variance(job: Job, tally: Tally, curve: Curve, weights: np.ndarray) ->
     broad = laws.log_ratios.var() * (1 / rows + unseen**2 * max(2 / laws.fitted_rows - 1 / rows, 0))
     fit = (_OVERFIT_DOUBT * laws.overfit) ** 2 + abs(laws.overfit) / laws.fitted_rows + laws.gap**2
     return broad + unseen**2 * fit
-
-
-def _rows_met(job: Job, tally: Tally, curve: Curve) -> float:
-    """The rows of q that were searched: each shard of p meets one of its shards."""
-    return curve.searched_rows * (1 if tally.probes else min(job.shards(0), job.shards(1)))
 
 
 def _unseen_shares(curve: Curve) -> np.ndarray:
