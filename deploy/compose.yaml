@@ -35,7 +35,9 @@ services:
       replicas: 2
     # Dask reads this limit, and dentropy refuses a job that would not fit in it.
     mem_limit: 4g
-    command: dask worker tls://scheduler:8786 --nthreads 1 --no-dashboard --dashboard-address 127.0.0.1:0
+    command: >
+      dask worker tls://scheduler:8786 --interface eth0 --nthreads 1
+      --no-dashboard --dashboard-address 127.0.0.1:0
 
   # Stands in for your data: mount that on /data instead, or give the job a URL.
   sample:
@@ -48,7 +50,7 @@ services:
       worker: {condition: service_started}
       sample: {condition: service_completed_successfully}
     command: >
-      dentropy estimate /data/sample.zarr --scheduler tls://scheduler:8786
+      dentropy estimate /data/sample.zarr --scheduler tls://scheduler:8786 --shard-rows 5e5
       --checkpoint /data/checkpoints --output /data/result.json
 
 volumes:

@@ -18,7 +18,6 @@ import dentropy
 from dentropy import choices
 from dentropy.airflow.hook import DaskHook
 from dentropy.errors import DataError, MissingExtraError, OptionError
-from dentropy.output import check_writable, write_atomically
 
 
 class TaskKilled(BaseException):
@@ -123,6 +122,8 @@ class EntropyOperator(BaseOperator):
             raise TaskKilled("the task was killed, and its work cancelled")
 
     def _estimate(self) -> dict[str, Any]:
+        from dentropy.output import check_writable, write_atomically
+
         samples = [str(sample) for sample in (self.source, self.other) if sample is not None]
         choices.check_samples(self.measure, len(samples))
         function, options = getattr(dentropy, choices.MEASURES[self.measure]), self.options or {}

@@ -62,7 +62,7 @@ class Compose:
         (folder / "etc/dentropy/tls.yaml").write_text(self._localise((DEPLOY / "tls.yaml").read_text()))
 
     def _localise(self, text):
-        text = text.replace("tls://scheduler:8786", self.address)
+        text = text.replace("tls://scheduler:8786", self.address).replace("eth0", "lo")
         return re.sub(r"(?<!\S)(?=/(tls|data|etc)\b)", str(self.folder), text)
 
     def start(self, name):

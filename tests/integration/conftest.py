@@ -6,7 +6,7 @@ import pytest
 import s3fs
 from moto.server import ThreadedMotoServer
 
-from tests.integration.compose import Compose, free_port
+from tests.integration.compose import Compose, free_port, listening_hosts
 
 
 @pytest.fixture(scope="package")
@@ -61,4 +61,5 @@ def compose(tmp_path_factory, environment):
 def tls_client(compose):
     with compose.client() as client:
         client.wait_for_workers(2, timeout=120)
+        assert set().union(*map(listening_hosts, compose.processes)) == {"127.0.0.1"}
         yield client

@@ -40,9 +40,8 @@ def test_the_compose_job_finds_the_true_entropy_over_tls(compose, tls_client):
     )
 
 
-def test_compose_publishes_nothing(compose, tls_client):
+def test_compose_publishes_no_port(compose):
     assert not any("ports" in service for service in compose.services.values())
-    assert set().union(*map(listening_hosts, compose.processes)) == {"127.0.0.1"}
 
 
 def strict(schema):
