@@ -52,15 +52,16 @@ def finish(job: Job, tally: Tally) -> Result:
         )
         for term, part, term_tally, chain in zip(request.terms, parts, tally.terms, job.maps, strict=True)
     )
+    shards = 1 if probes else job.shards()
     plan = {
         "kind": "probes" if probes else "shards",
-        "shards": 1 if probes else job.shards(),
+        "shards": shards,
         "queries": probes or tally.terms[0].cheap.count,
         "searched_together": round(tally.terms[0].searched),
         "sampling_error": math.sqrt(sum(part.sampling_variance for part in parts)) / unit,
     }
-    error = math.sqrt(_variance(job, tally, parts, plan["shards"]))
-    data = tuple(_describe(job, tally, side, plan["shards"]) for side in range(len(job.sides)))
+    error = math.sqrt(_variance(job, tally, parts, shards))
+    data = tuple(_describe(job, tally, side, shards) for side in range(len(job.sides)))
     beyond = job.comparison.beyond if job.comparison else 0.0
     if beyond > error:
         data[0]["notes"].append("some rows lie where q has none, so the true value may be far larger")

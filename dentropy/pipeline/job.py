@@ -10,7 +10,7 @@ from dentropy.errors import DataError, OptionError
 from dentropy.options import Options
 from dentropy.pipeline.request import Request
 from dentropy.pipeline.rows import Rows
-from dentropy.pipeline.two_samples import Comparison, Sample, fit_pair
+from dentropy.pipeline.two_samples import Comparison, Sample, pair_maps
 from dentropy.transforms import Map, fit_map, sample_rows, scaling_map
 
 #: A part of a split must expect this many times k rows in each shard, so that none runs out of neighbours.
@@ -122,7 +122,6 @@ def prepare(request: Request, sides: Sequence[Side], samples: Sequence[Rows], co
         return Job(request, tuple(sides), ranks, tuple(maps))
     # A borrowed split's shares are counted, not fitted, so half the margin is enough.
     pair = [Sample(*each) for each in zip(samples, counts, np.divide(smallest_parts, 2), strict=True)]
-    maps, comparison = fit_pair(
-        pair, lambda side: fitted(side, range(request.dimension)), request.options.seed
-    )
+    alone = [fitted(side, range(request.dimension)) for side in (0, 1)]
+    maps, comparison = pair_maps(alone, pair, request.options.seed)
     return Job(request, tuple(sides), ranks, tuple(maps[term.side] for term in request.terms), comparison)

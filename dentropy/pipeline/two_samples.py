@@ -5,7 +5,7 @@ the larger one's map, and that bias cancels in their divergence.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -23,6 +23,7 @@ _GUESSED_SHARE = 0.6
 _OUT_OF_REACH, _MOST_OUT_OF_REACH = 50.0, 0.01
 #: The reach of q ends at this row from the outside, so that a gross error does not extend it.
 _OUTER_ROWS = 3
+#: A region in which q has fewer rows than this is sparse.
 _BALL_ROWS = 32
 _KEPT_RATIOS = 8192
 
@@ -42,9 +43,7 @@ class Sample:
 class Comparison:
     """What the two maps show of the two laws, in nats."""
 
-    #: Whether one fitted map serves both samples, with at most a whitening for the smaller.
-    shared: bool
-    #: By how much a map of its own would have fitted the smaller sample better.
+    #: By how much the smaller sample's own map fitted it better than a borrowed one that is used; else 0.
     gap: float
     #: What the noise of q's fit adds to the surprisal of p's rows, which that fit never saw.
     overfit: float
@@ -56,41 +55,46 @@ class Comparison:
     beyond: float
 
 
-def fit_pair(samples: Sequence[Sample], fit: Callable[[int], Map], seed: int) -> tuple[list[Map], Comparison]:
-    """The maps of p and of q. ``fit(side)`` fits a map to one of them alone."""
-    maps = [fit(0), fit(1)]
-    large = int(samples[1].total > samples[0].total)
-    base, own, small = maps[large], maps[1 - large], samples[1 - large]
+def pair_maps(maps: Sequence[Map], samples: Sequence[Sample], seed: int) -> tuple[list[Map], Comparison]:
+    """The maps to use for p and for q, from those fitted to each alone."""
+    (p, q), maps = samples, list(maps)
+    small = int(q.total <= p.total)
+    own = maps[small]
+    maps[small], gap = _choose(own, maps[1 - small], samples[small], seed)
+    if maps[0] is not own and small == 0:
+        # The rows of p are fresh to q's fit in their own term too, but for moments that were fitted anew.
+        fresh = (maps[1].overfit * len(q.rows.numbers) - maps[0].overfit * len(p.rows.numbers)) / q.total
+        maps[0] = replace(maps[0], fit_noise=maps[0].fit_noise + max(fresh, 0))
+
+    across, d = _apply(maps[1], p.rows, seed), p.rows.values.shape[1]
+    ratios = _surprisal(maps[1], across) - _surprisal(maps[0], _apply(maps[0], p.rows, seed))
+    # An error in the fitted scale costs a row in proportion to its squared norm.
+    spread = 2 * float(_half_norms(across).clip(max=far_norm(d) / 2).mean()) / d
+    # Of a fit on a sample of q, the rest is the map's fit_noise, which every term allows for.
+    overfit = maps[1].overfit * len(q.rows.numbers) / q.total
+    return maps, Comparison(
+        gap=gap,
+        overfit=overfit * (2 * spread - 1),
+        fitted_rows=len(q.rows.numbers),
+        log_ratios=ratios[:_KEPT_RATIOS],
+        beyond=_doubt_beyond(maps[1], across, _apply(maps[1], q.rows, seed), ratios, q.total),
+    )
+
+
+def _choose(own: Map, other: Map, sample: Sample, seed: int) -> tuple[Map, float]:
+    """The map for the smaller sample, and the nats by which its own would have fitted fresh rows better."""
 
     def fresh_loss(chain: Map) -> float:
-        return _surprisal(chain, _apply(chain, small.rows, seed)).mean() + chain.overfit
+        return _surprisal(chain, _apply(chain, sample.rows, seed)).mean() + chain.overfit
 
-    borrowed = _borrow(base, small, seed)
+    borrowed = _borrow(other, sample, seed)
     losses = [fresh_loss(chain) for chain in borrowed]
     gap = min(losses, default=math.inf) - fresh_loss(own)
     # Separate maps would each leave their own misfit and noise, so they must gain more than that.
-    chance = 2 * math.sqrt(own.overfit / len(small.rows.numbers))
-    shared = gap <= chance + sum(chain.misfit + chain.doubt for chain in maps)
-    if shared:
-        maps[1 - large] = borrowed[np.argmin(losses)]
-    unshared = maps[1].overfit - maps[1].fit_noise
-    if shared and large:
-        # The noise of a common fit cancels, all but that of the moments, if p's were fitted anew.
-        unshared = min(unshared, maps[0].overfit * len(small.rows.numbers) / samples[1].total)
-
-    p, q = (sample.rows for sample in samples)
-    across, d = _apply(maps[1], p, seed), p.values.shape[1]
-    ratios = _surprisal(maps[1], across) - _surprisal(maps[0], _apply(maps[0], p, seed))
-    # An error in the fitted scale costs a row in proportion to its squared norm.
-    spread = 2 * float(_half_norms(across).clip(max=far_norm(d) / 2).mean()) / d
-    return maps, Comparison(
-        shared=shared,
-        gap=max(gap, 0.0) if shared else 0.0,
-        overfit=unshared * (2 * spread - 1),
-        fitted_rows=len(q.numbers),
-        log_ratios=ratios[:_KEPT_RATIOS],
-        beyond=_doubt_beyond(maps[1], across, _apply(maps[1], q, seed), ratios, samples[1].total),
-    )
+    chance = 2 * math.sqrt(own.overfit / len(sample.rows.numbers))
+    if gap > chance + own.misfit + own.doubt + other.misfit + other.doubt:
+        return own, 0.0
+    return borrowed[np.argmin(losses)], max(gap, 0.0)
 
 
 def _doubt_beyond(chain: Map, p: Mapped, q: Mapped, ratios: np.ndarray, total: int) -> float:
