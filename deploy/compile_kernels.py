@@ -23,9 +23,10 @@ def main() -> None:
         dentropy.kl_divergence(p, q)
         dentropy.mutual_information(curved, q)
         dentropy.local_entropy(p)
-        dentropy.sliding_entropy(p)
         with tempfile.TemporaryDirectory() as folder:
             dentropy.entropy(curved, shard_rows=ROWS // 2, checkpoint=folder)
+    dentropy.sliding_entropy(rng.standard_normal((100, 50)))
+    dentropy.sliding_entropy(p, window=100, step=100, sample="rows")
     dentropy.entropy(p, search="nndescent")
 
 
