@@ -125,9 +125,8 @@ def _search_abroad(tree: Layout, group: _Group, mask: int) -> None:
         if not mask:
             continue
         first = tree.nodes[node, FIRST]
-        leaves = _choose_leaves(
-            tree, group, first // LANES, mask & ~(load(group.homes, (0,)) == np.uint32(node))
-        )
+        at_home = load(group.homes, (0,)) == np.uint32(node)
+        leaves = _choose_leaves(tree, group, first // LANES, mask & ~at_home)
         while leaves:
             leaf = first_lane(leaves)
             leaves &= leaves - 1
