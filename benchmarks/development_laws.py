@@ -154,8 +154,31 @@ def shared_rate(rng: np.random.Generator, n: int, d: int) -> Sample:
     return x, special.gammaln(3 + d) - special.gammaln(3) - (3 + d) * np.log1p(x.sum(1))
 
 
+def steps(rng: np.random.Generator, n: int, d: int) -> Sample:
+    """Each column's centre jumps as the one before crosses a level."""
+    x, log_density = normal(rng, n, d)
+    for j in range(1, d):
+        x[:, j] = 0.6 * x[:, j] + np.sign(x[:, j - 1] - 0.3)
+    return x, log_density - (d - 1) * math.log(0.6)
+
+
+def switch(rng: np.random.Generator, n: int, d: int) -> Sample:
+    """An autoregression whose slope has the sign of the first column."""
+    x, log_density = normal(rng, n, d)
+    for j in range(2, d):
+        x[:, j] = 0.6 * x[:, j] + 0.8 * np.sign(x[:, 0]) * x[:, j - 1]
+    return x, log_density - (d - 2) * math.log(0.6)
+
+
+def checkerboards(rng: np.random.Generator, n: int, d: int) -> Sample:
+    x = rng.random((n, d))
+    squares = 2 * rng.integers(2, size=(n, d // 2)) + np.floor(4 * x[:, : d - 1 : 2]) % 2
+    x[:, 1::2] = (squares + x[:, 1::2]) / 4
+    return x, np.full(n, d // 2 * math.log(2))
+
+
 LAWS: list[Law] = [
     *(octahedron, simplex, turned_cube, bent_tube, products, parity, rings, crosses, swirls, helix, arch),
     *(two_regimes, two_boxes, many_clusters, cauchy, student_copula, turned_banana, shuffled_wave),
-    *(ridges, shared_rate),
+    *(ridges, shared_rate, steps, switch, checkerboards),
 ]

@@ -70,11 +70,11 @@ class ChainSearch:
         self.best = self.start.then(standardize(columns))
         # A gain that is small beside the sampling error of the estimate is not worth the time.
         self.least_gain = 0.1 * (d / 2 / rows * share) ** 0.5 + 2 / rows
-        self._marginal = fit_marginal(columns, bounds)
-        self.settled = self._take(self._cheap_moves(self.start, self._marginal))
+        self.marginal = fit_marginal(columns, bounds)
+        self.settled = self._take(self._cheap_moves(self.start, self.marginal))
 
     def finish(self) -> Chain:
-        start, marginal = self.start, self._marginal
+        start, marginal = self.start, self.marginal
         for round_ in range(_ROUNDS):
             if self.settled:
                 break

@@ -1,17 +1,18 @@
 """The shape of a normal score given one predictor: what is left of rings, crosses and twists."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
 from dentropy.transforms.predictors import Features, Predictor
-from dentropy.transforms.screening import Screen
 from dentropy.transforms.smoother import place, quantile_knots
+from dentropy.transforms.step import cost, first_half
 
+_FEWEST_NODES, _MOST_NODES = 5, 64
 _EM_STEPS = 12
 #: Rows' worth of independence in each cell, so that no density is zero.
-_PRIOR_ROWS = 0.3
+_PRIOR_ROWS = 0.08
 
 
 @dataclass(frozen=True)
@@ -22,11 +23,13 @@ class Copula:
     knots: np.ndarray
     levels: np.ndarray
     density: np.ndarray
+    #: See ``Step.doubt``.
+    doubt: float = 0.0
 
     @property
     def parameters(self) -> float:
         # EM stops early and many nodes hold no rows, so not all of them are free.
-        return 0.6 * self.density.size
+        return 0.4 * self.density.size
 
     def apply(self, z: np.ndarray, features: Features) -> tuple[np.ndarray, np.ndarray]:
         """The normal score of z given the predictor, and the log slope of that."""
@@ -50,18 +53,28 @@ class Copula:
         return mapped + (z - near), np.log(density) + (mapped * mapped - near * near) / 2
 
 
-def fit_copula(z: np.ndarray, extra: list[Predictor], screen: Screen) -> Copula | None:
-    """Condition on whichever predictor z depends on most, if it depends on any."""
-    found = screen.for_shape(z, extra)
-    if found is None:
-        return None
-    predictor, chi_square = found
-    given = predictor(screen.features)
-    # The stronger the dependence, the finer the grid that it pays to fit.
-    even = np.linspace(0, 1, int(np.clip(2.4 * chi_square**0.28, 5, 32)))
-    levels = (even + 1 - np.cos(np.pi * even)) / 3
-    knots = quantile_knots(given, 0.002 + 0.996 * levels)
-    return Copula(predictor, knots, levels, _fit_density(knots, levels, given, special.ndtr(z)))
+def fit_copula(z: np.ndarray, predictor: Predictor, features: Features) -> Copula:
+    """Double the grid for as long as that pays."""
+    given, u = first_half(predictor(features)), special.ndtr(first_half(z))
+    finest = min(int(len(u) ** 0.5 / 1.5), _MOST_NODES)
+    best, best_cost, losses = None, np.inf, []
+    for nodes in np.unique(np.maximum(finest >> np.arange(4), _FEWEST_NODES)):
+        even = np.linspace(0, 1, nodes)
+        levels = (even + 1 - np.cos(np.pi * even)) / 3
+        knots = quantile_knots(given, 0.002 + 0.996 * levels)
+        copula = Copula(predictor, knots, levels, _fit_density(knots, levels, given, u))
+        mapped, log_slope = copula.apply(z, features)
+        losses.append(cost(mapped[None], log_slope, 0))
+        priced = cost(mapped[None], log_slope, copula.parameters)
+        if priced < best_cost:
+            best, best_cost = copula, priced
+        elif nodes > 2 * _FEWEST_NODES:
+            break
+    assert best is not None
+    # At an edge the error halves with each doubling, so as much is left as the last one gained.
+    gains = -np.diff(losses)[::-1]
+    left = (gains / 3.0 ** np.arange(len(gains))).max(initial=0)
+    return replace(best, doubt=best.parameters / 5 + 0.8 * left * len(z))
 
 
 def _fit_density(knots: np.ndarray, levels: np.ndarray, given: np.ndarray, u: np.ndarray) -> np.ndarray:

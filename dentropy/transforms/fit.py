@@ -10,6 +10,7 @@ from dentropy.transforms.step import fitted_count
 
 #: A split this many nats behind may still win once its parts have had the costly moves.
 _WORTH_FINISHING = 0.3
+_FEW_PARTS = 6
 #: Rows this many central ranges outside the central range are left out of the fit, as gross errors.
 _FENCE = 1000.0
 
@@ -54,7 +55,7 @@ def _finish_or_split(search: ChainSearch, smallest_share: float) -> Split | None
     if split and split.leftover < 2 * margin:
         return split
     # No chain makes up for keeping many separate clusters together.
-    if not (split and split.overlap < DISTINCT / 2 and split.cost < search.best.cost - 1):
+    if not (split and split.overlap < DISTINCT / 2 and split.mixture.parts > _FEW_PARTS):
         search.finish()
     if search.settled and not winner():
         return None
@@ -65,7 +66,9 @@ def _finish_or_split(search: ChainSearch, smallest_share: float) -> Split | None
         for part in split.searches:
             part.finish()
     if not winner() and search.best.leftover.nats > margin:
-        splits += of_rows.remaining() + SplitSearch(search.best, search, smallest_share).remaining()
+        splits += of_rows.remaining()
+        # Skewed or heavy-tailed clusters may show only once each column is normal.
+        splits += SplitSearch(search.start.then(search.marginal), search, smallest_share).likely()
     return winner()
 
 
@@ -83,7 +86,7 @@ def _assemble(chain: Chain, split: Split | None, sampled_share: float) -> Map:
         log_shares=np.log(split.shares) if split else np.zeros(1),
         fitted_rows=rows,
         misfit=split.leftover if split else chain.leftover.nats,
-        doubt=sum(step.doubt for step in steps) / rows,
+        doubt=sum(step.doubt for step in steps) / rows + (split.doubt if split else 0),
         overfit=overfit,
         fit_noise=overfit * max(1 - sampled_share, 0),
     )

@@ -86,7 +86,12 @@ def search_mixtures(columns: np.ndarray, smallest_share: float, rng: np.random.G
         stages += _prune(scaling, whole, count, smallest_share, rng) if count > 1 else []
         stages.sort(key=lambda stage: stage.cost)
         # More components are tried only if nearly all of these were of use and stood apart.
-        if not stages or count < most or stages[0].mixture.parts < most - 2 or stages[0].overlap > DISTINCT:
+        if (
+            not stages
+            or count < most
+            or stages[0].mixture.parts < most - 2
+            or stages[0].overlap > 2 * DISTINCT
+        ):
             break
     return stages
 

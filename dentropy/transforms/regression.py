@@ -127,8 +127,9 @@ class _Backfit:
     def add_term(self, to_beat: float = 0.0, kinds: tuple[bool, ...] = (False, True)) -> bool:
         """Screen many candidates, fit the most promising few, and keep the best if it pays."""
         best, best_gain = None, _TERM_PRICE + to_beat
+        derivatives = {}
         for of_spread in kinds:
-            slopes, curvatures = self.derivatives(of_spread)
+            slopes, curvatures = derivatives[of_spread] = self.derivatives(of_spread)
             signal = slopes / np.sqrt(curvatures)
             signal -= signal.mean()
             signal *= (len(signal) / (signal @ signal + 1e-100)) ** 0.5
@@ -140,7 +141,7 @@ class _Backfit:
                     if gain > best_gain:
                         best, best_gain = smoother, gain
         if best is not None:
-            self.smoothers.append(best)
+            self.smoothers.append(best.with_jumps(*derivatives[best.of_spread]))
         return best is not None
 
     def start(self) -> None:

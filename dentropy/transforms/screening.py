@@ -119,8 +119,8 @@ class Screen:
                 found.append(Predictor(summed, weights=weights, parameters=count))
         return found
 
-    def for_shape(self, z: np.ndarray, extra: list[Predictor]) -> tuple[Predictor, float] | None:
-        """The predictor that the law of z depends on most, with its chi-square; None if there is none."""
+    def for_shape(self, z: np.ndarray, extra: list[Predictor]) -> Predictor | None:
+        """The predictor that the law of z depends on most, if it depends on any."""
         bins = np.vstack([self._bins, *(_bin(predictor(self.features)) for predictor in extra)])
         fine = _tabulate(bins, _bin(z), self._ones)
         # Weak, smooth dependence shows better in fewer cells.
@@ -130,6 +130,4 @@ class Screen:
             _excess(_independence_chi_squares(fine), (_BINS - 1) ** 2),
             _excess(_independence_chi_squares(coarse), (half - 1) ** 2),
         )
-        return (
-            ((self._fixed + extra)[int(excess.argmax())], float(excess.max())) if excess.max() > 0 else None
-        )
+        return (self._fixed + extra)[int(excess.argmax())] if excess.max() > 0 else None

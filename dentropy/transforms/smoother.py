@@ -1,5 +1,6 @@
 """One term of a regression: a smooth curve in a predictor, with as much detail as the rows support."""
 
+import copy
 from dataclasses import dataclass
 
 import numba
@@ -15,7 +16,15 @@ _COEFFICIENT_PRICE = 2.5
 _KNOTS = 41
 _KNOT_SCORES = np.linspace(-3.2, 3.2, _KNOTS)
 _KNOT_LEVELS = special.ndtr(_KNOT_SCORES)
-_WAVES = np.cos(np.pi * np.outer(np.linspace(0, 1, _KNOTS), np.arange(1, _KNOTS - 8)))
+#: A curve that needs more coefficients than this may have jumps; each must gain this chi-square.
+_WIGGLY, _MOST_JUMPS, _JUMP_PRICE = 7, 4, 20.0
+
+
+def _waves(scores: np.ndarray) -> np.ndarray:
+    return np.cos(np.pi * np.outer((scores / _KNOT_SCORES[-1] + 1) / 2, np.arange(1, _KNOTS - 8)))
+
+
+_WAVES = _waves(_KNOT_SCORES)
 
 
 @dataclass(frozen=True)
@@ -78,33 +87,39 @@ def _normal_equations(
 
 
 class Smoother:
-    """A term while it is being fitted. Its curve is a parabola plus as many cosines as pay."""
+    """A term while it is being fitted. Its curve is a parabola, any jumps, and as many cosines as pay."""
 
     def __init__(
         self, predictor: Predictor, multiplier: Predictor | None, of_spread: bool, features: Features
     ) -> None:
         self.predictor, self.multiplier, self.of_spread = predictor, multiplier, of_spread
-        self._features, values = features, predictor(features)
-        self._knots = knots = quantile_knots(values, _KNOT_LEVELS)
-        self._cells, self._shares = place(knots, values, of_spread)
+        self._features, self._values = features, predictor(features)
         self._factor = None if multiplier is None else multiplier(features)
-        middle = _KNOTS // 2
-        line = (
-            _KNOT_SCORES
-            if of_spread
-            else (knots - knots[middle]) * 2 / (knots[middle + 6] - knots[middle - 6])
-        )
-        self._basis = np.column_stack([np.ones(_KNOTS), line, line * line, _WAVES])
+        self._even_knots = quantile_knots(self._values, _KNOT_LEVELS)
+        self._lay(self._even_knots, _KNOT_SCORES, _WAVES, ())
         self._heights = np.zeros(_KNOTS)
         #: The term at each fitted row, and how many coefficients it has.
-        self.fitted, self.size = np.zeros(len(values)), 0
+        self.fitted, self.size = np.zeros(len(self._values)), 0
+
+    def _lay(self, knots: np.ndarray, scores: np.ndarray, waves: np.ndarray, jumps: tuple[int, ...]) -> None:
+        """Take these knots, with their normal scores and cosines, and a jump in each of the given cells."""
+        self._knots, self._jumps = knots, jumps
+        self._cells, self._shares = place(knots, self._values, self.of_spread)
+        low, middle, high = self._even_knots[_KNOTS // 2 - 6 : _KNOTS // 2 + 7 : 6]
+        line = scores if self.of_spread else (knots - middle) * 2 / (high - low)
+        rises = [np.arange(_KNOTS) > cell for cell in jumps]
+        self._basis = np.column_stack([np.ones(_KNOTS), *rises, line, line * line, waves])
+
+    def _weighted(self, slopes: np.ndarray, curvatures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The weights of the least-squares problem for the curve, and its weighted targets."""
+        weighted = slopes + curvatures * self.fitted
+        if self._factor is None:
+            return curvatures, weighted
+        return curvatures * self._factor**2, weighted * self._factor
 
     def solve(self, slopes: np.ndarray, curvatures: np.ndarray) -> float:
         """One Newton step, from each row's derivatives of the log-likelihood. Returns its net chi-square."""
-        weighted = slopes + curvatures * self.fitted
-        if self._factor is not None:
-            curvatures, weighted = curvatures * self._factor**2, weighted * self._factor
-        gram, moments = _normal_equations(self._cells, self._shares, curvatures, weighted)
+        gram, moments = _normal_equations(self._cells, self._shares, *self._weighted(slopes, curvatures))
         gram = self._basis.T @ gram @ self._basis
         # A ridge worth a fraction of a row steadies the cosines where the knots hold few rows.
         gram.flat[:: len(gram) + 1] += 0.05 * gram[0, 0] / len(slopes) + 1e-10 * gram.diagonal() + 1e-100
@@ -115,6 +130,41 @@ class Smoother:
         projections[self.size :] = 0
         self._heights = self._basis @ lapack.dtrtrs(root, projections, lower=True, trans=1)[0]
         return float(gains.max())
+
+    def with_jumps(self, slopes: np.ndarray, curvatures: np.ndarray) -> "Smoother":
+        """A solved copy with a jump wherever one pays, as at a switch between regimes."""
+        best, gain = self, self.solve(slopes, curvatures)
+        while best.size > _WIGGLY + len(best._jumps) and len(best._jumps) < _MOST_JUMPS:
+            trial = copy.copy(best)
+            trial._add_jump(*self._weighted(slopes, curvatures))
+            trial_gain = trial.solve(slopes, curvatures)
+            if trial_gain < gain + _JUMP_PRICE:
+                break
+            best, gain = trial, trial_gain
+        return best
+
+    def _add_jump(self, weights: np.ndarray, weighted: np.ndarray) -> None:
+        """Move two knots to either side of the best break near the curve's steepest cell."""
+        rises = abs(np.diff(self._heights)) * np.bincount(self._cells, weights, _KNOTS - 1) ** 0.5
+        rises[list(self._jumps)] = 0
+        near = np.flatnonzero(abs(self._cells - rises.argmax()) <= 2)
+        near = near[self._values[near].argsort()]
+        mass, total = weights[near].cumsum(), weighted[near].cumsum()
+        gains = total[:-1] ** 2 / (mass[:-1] + 1e-100) + (total[-1] - total[:-1]) ** 2 / (
+            mass[-1] - mass[:-1] + 1e-100
+        )
+        if not len(gains):
+            return
+        below, above = near[gains.argmax() :][:2]
+        cell, knots = int(self._cells[below]), self._knots.copy()
+        knots[cell : cell + 2] = self._values[[below, above]]
+        if (
+            0 < cell < _KNOTS - 2
+            and (np.diff(knots) > 0).all()
+            and all(abs(cell - j) > 1 for j in self._jumps)
+        ):
+            scores = np.interp(knots, self._even_knots, _KNOT_SCORES)
+            self._lay(knots, scores, _waves(scores), (*self._jumps, cell))
 
     def turn(self, slopes: np.ndarray, curvatures: np.ndarray) -> None:
         """One Gauss-Newton step in the weights of a fitted sum, with the curve held as it is."""
@@ -131,7 +181,8 @@ class Smoother:
         change -= weights * (change @ weights) / (weights @ weights)
         change /= max(1, 2 * np.linalg.norm(change) / np.linalg.norm(weights))
         self.predictor = Predictor(form, weights=weights + change, parameters=len(weights))
-        self._cells, self._shares = place(self._knots, self.predictor(self._features), self.of_spread)
+        self._values = self.predictor(self._features)
+        self._cells, self._shares = place(self._knots, self._values, self.of_spread)
 
     def advance(self) -> np.ndarray:
         """Take the step last solved, and return the change at each fitted row."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dentropy.transforms.chain import Chain, ChainSearch
+from dentropy.transforms.linear import Linear
 from dentropy.transforms.mixture import DISTINCT, Mixture, Stage, polish, search_mixtures
 from dentropy.transforms.step import cost
 
@@ -12,6 +13,8 @@ from dentropy.transforms.step import cost
 _POLISH_GAIN = 0.01
 #: Up to this many overlapping components are more likely regimes than pieces of one curved shape.
 _MOST_REGIMES = 3
+#: The share of the overlap that stays as misfit when the parts are not normal, and the most, in nats.
+_UNTIDY_SHARE, _MOST_UNTIDY = 0.5, 0.04
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,12 @@ class Split:
     def cost(self) -> float:
         within = np.array([search.best.cost for search in self.searches]) - np.log(self.shares)
         return _cost_so_far(self.trunk) + float(self.shares @ within) - self.overlap
+
+    @property
+    def doubt(self) -> float:
+        """Nats that may be left where parts overlap: a normal mixture deals other shapes untidily."""
+        bent = [any(not isinstance(step, Linear) for step in search.best.steps) for search in self.searches]
+        return min(_UNTIDY_SHARE * self.overlap, _MOST_UNTIDY) * float(self.shares @ bent)
 
     @property
     def leftover(self) -> float:

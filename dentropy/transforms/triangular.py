@@ -42,7 +42,7 @@ class Conditional:
 
     @property
     def doubt(self) -> float:
-        doubt = self.table.doubt + sum(copula.parameters for copula in self.copulas)
+        doubt = self.table.doubt + sum(copula.doubt for copula in self.copulas)
         if self.regression is None:
             return doubt
         curved = self.regression.parameters - self.place
@@ -131,10 +131,10 @@ def _fit_conditional(plain: Conditional, inputs: _Inputs, screen: Screen) -> Con
     extra += [regression.linear] if regression and plain.place > 1 else []
 
     def shaped(option: _Option) -> _Option:
-        copula = fit_copula(first_half(option.z), extra, screen)
-        if copula is None:
+        predictor = screen.for_shape(first_half(option.z), extra)
+        if predictor is None:
             return option
-        base = option.conditional
+        base, copula = option.conditional, fit_copula(option.z, predictor, inputs.features)
         further = tried(Conditional(base.place, base.table, base.regression, (*base.copulas, copula)))
         return further if further.cost < option.cost else option
 
@@ -142,7 +142,7 @@ def _fit_conditional(plain: Conditional, inputs: _Inputs, screen: Screen) -> Con
         before, best = best, shaped(best)
         if best is before:
             break
-    if best.conditional.copulas and regression:
+    if regression and (best.conditional.copulas or regression.sharp):
         # Where the law has several modes, a regression may only have tangled them.
         best = min(best, shaped(options[0]), key=lambda option: option.cost)
     return best.conditional
