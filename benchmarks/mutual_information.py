@@ -37,10 +37,19 @@ def ksg(x: np.ndarray, y: np.ndarray) -> float:
     return continuous.get_mi(x, y, k=KSG_RANK)
 
 
+def load(path: Path) -> dict[str, np.ndarray]:
+    """A task with KSG's estimates, which take most of the time and so are kept beside the samples."""
+    task = dict(np.load(path))
+    if "ksg" not in task:
+        task["ksg"] = np.array([ksg(x, y) for x, y in zip(task["x"], task["y"], strict=True)])
+        np.savez(path, **task)
+    return task
+
+
 def score(folder: Path, pattern: str) -> None:
     import dentropy
 
-    tasks = {path.stem: dict(np.load(path)) for path in folder.glob(f"{pattern}.npz")}
+    tasks = {path.stem: load(path) for path in folder.glob(f"{pattern}.npz")}
     print("| task | columns | runs | true | RMSE | KSG's RMSE | mean SE | covered |\n" + "|---" * 8 + "|")
     errors, covered, refusals = {}, [], []
     for name, task in sorted(tasks.items(), key=lambda item: (item[1]["x"].shape[2], item[0])):
@@ -50,7 +59,7 @@ def score(folder: Path, pattern: str) -> None:
         except ValueError as error:
             refusals.append(f"{name} is refused, and left out of the means: {error}")
             continue
-        values = np.array([[result.value for result in results], [ksg(x, y) for x, y in pairs]])
+        values = np.array([[result.value for result in results], task["ksg"]])
         ours, theirs = errors[name] = np.sqrt(np.mean((values - truth) ** 2, axis=1))
         hits = [low <= truth <= high for low, high in (result.confidence_interval() for result in results)]
         covered += hits
