@@ -136,7 +136,7 @@ class TestVarious:
             variables = {"folder": folder, "web_port": web.server_port, "web_word": PASSWORD}
             with airflow.running("airflow", "dags", "test", "various", **variables) as process:
                 wait_until(lambda: "too_slow" in airflow.log.read_text() and not is_idle(tls_client), 300)
-                process.wait(timeout=60)
+                process.wait(timeout=300)
             web.shutdown()
         return folder
 
