@@ -41,7 +41,9 @@ class Pairs:
 
     def shows_copies(self, like: "Pairs") -> bool:
         most = self.expected(like, PEAKED_FALL) * math.exp(UNKNOWN_EXCESS if like is FLAT else KNOWN_EXCESS)
-        return self.within > most + NOISE_ERRORS * math.sqrt(1.5 * most)
+        # A few pairs across say little of the rate, except that it is not negligible.
+        variance = 1.5 * most + 2 * min(self.one + self.two, 1)
+        return self.within > most + NOISE_ERRORS * math.sqrt(variance)
 
 
 FLAT = Pairs(1, 1, 1)

@@ -11,8 +11,8 @@ from dentropy.checks.rounding import Rounding
 #: With this many rows a level, the counts show the density's slope. The same number shrinks it.
 ROWS_PER_LEVEL = 20
 FEWEST_EDGE_ROWS = 8
-#: An outermost cell is narrowed only if it is this many standard errors short of rows.
-EDGE_ERRORS = 2.0
+#: An outermost cell is short of rows, or steep, by this log ratio and this many standard errors.
+EDGE_RATIO, EDGE_ERRORS = 0.2, 2.0
 #: An outermost cell that is fuller than the trend may hide a pole. Each row in it then adds this
 #: many nats of doubt per unit of log excess, up to a cap.
 POLE_DOUBT, LARGEST_POLE_DOUBT = 4.0, 0.6
@@ -96,10 +96,10 @@ def _edge(levels: Levels, rounding: Rounding, side: int) -> tuple[float, float]:
     rise = math.log(second / third) if second > third + math.sqrt(2 * third) else 0.0
     excess = math.log(last / second) - rise
     error = math.sqrt(1 / last + (4 / second + 1 / third if rise else 1 / second))
-    if excess < -EDGE_ERRORS * error:
+    if excess < -max(EDGE_RATIO, EDGE_ERRORS * error):
         # The covered part is the cell's inner one, where a rising density is not yet at its highest.
         covered = math.log1p(math.exp(excess) * math.expm1(rise)) / rise if rise else math.exp(excess)
         return values[0] + side * width * (covered - 0.5), 0.0
-    steep = last > second + EDGE_ERRORS * math.sqrt(2 * second)
+    steep = math.log(last / second) > max(EDGE_RATIO, EDGE_ERRORS * math.sqrt(1 / last + 1 / second))
     hidden = min(POLE_DOUBT * (excess + EDGE_ERRORS * error), LARGEST_POLE_DOUBT) if steep else 0.0
-    return side * math.inf, hidden * last / levels.rows
+    return side * math.inf, max(hidden, 0) * last / levels.rows

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
+from dentropy.checks.atoms import find_atom
 from dentropy.checks.hashing import distinct
-from dentropy.checks.levels import FEWEST_LEVELS, Levels, find_atom, is_counter, is_discrete, is_regular
+from dentropy.checks.levels import FEWEST_LEVELS, Levels, is_counter, is_discrete, is_regular
 from dentropy.checks.rounding import Rounding, Step, Uneven
 from dentropy.checks.survey import Survey
 from dentropy.columns import Columns

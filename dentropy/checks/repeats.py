@@ -65,7 +65,7 @@ def copy_doubt(rows: np.ndarray, numbers: np.ndarray, seed: int, lattice: tuple[
     counts = np.unique(hash_rows(rows), return_counts=True)[1]
     if kept * np.gcd.reduce(counts) == len(rows):
         return 0.0
-    return CROWDED_DOUBT * (1 - len(counts) / kept) * min(1, len(rows) / kept - 1)
+    return CROWDED_DOUBT * max(1 - len(counts) / kept, 0) * min(1, len(rows) / kept - 1)
 
 
 def _are_weights(counts: np.ndarray, cells: np.ndarray) -> bool:

@@ -48,17 +48,13 @@ class Digits:
 
     base: int
     digits: int
-    #: The least step, which is also that of zero.
-    finest: float
-
-    @classmethod
-    def down_to(cls, smallest: float, base: int, digits: int) -> "Digits":
-        """With the least step taken at the smallest magnitude seen."""
-        unlimited = cls(base, digits, np.finfo(float).tiny)
-        return cls(base, digits, float(unlimited.widths(np.array([smallest]))[0]))
+    #: The smallest magnitude seen. Zero takes the step there.
+    smallest: float
+    #: No step is finer than this.
+    finest: float = float(np.finfo(float).tiny)
 
     def widths(self, values: np.ndarray) -> np.ndarray:
-        sizes = np.maximum(np.abs(values), self.finest)
+        sizes = np.where(values == 0, self.smallest, np.abs(values))
         if self.base == 2:
             return np.maximum(np.ldexp(1.0, np.frexp(sizes)[1] - self.digits), self.finest)
         return np.maximum(10.0 ** (_decades(sizes) + 1 - self.digits), self.finest)
@@ -115,11 +111,11 @@ def find_rounding(levels: Levels, known_step: float | None) -> Rounding:
     around_zero = np.searchsorted(values, 0)
     sizes = np.abs(values[max(around_zero - 1, 0) : around_zero + 2])
     smallest, bits = sizes[sizes > 0].min(), _significant_bits(values)
-    best = Digits.down_to(smallest, 2, bits)
+    best = Digits(2, bits, smallest)
     noise = LAST_BITS * best.widths(levels.quantiles(0.25, 0.75)).min() if bits in TELLING_DIGITS else 0.0
     decimal_step, digits = _decimals(probes[probes != 0], max(bits, min(TELLING_DIGITS)))
     if digits:
-        best = max(best, Digits.down_to(smallest, 10, digits), key=log_likelihood)
+        best = max(best, Digits(10, digits, smallest), key=log_likelihood)
     rounding: Rounding = best
     if step := max(known_step or 0, find_step(levels, finest=noise) or 0, decimal_step or 0):
         # Large values may have lost further digits, as when "%g" prints them or float16 holds them.

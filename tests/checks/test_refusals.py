@@ -48,6 +48,10 @@ def test_peaks_are_not_atoms(name):
     assert apply_checks(PEAKS[name]).copies == 0
 
 
+def test_a_repeated_outlier_is_no_fill_value():
+    assert apply_checks(np.tile(with_value(G, -999, 1), (10, 1))).copies == 18_000
+
+
 @pytest.mark.parametrize(
     "column",
     [G[:, 0] > 0, rng.integers(3, size=2000), np.round(G[:, 0] / 2), normal(30)[rng.integers(30, size=2000)]],
