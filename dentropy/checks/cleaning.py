@@ -10,6 +10,7 @@ from dentropy.checks.repeats import find_copies
 from dentropy.checks.rounding import Rounding
 from dentropy.checks.spreading import Spreader
 from dentropy.columns import Columns, listing
+from dentropy.randomness import uniforms
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,9 @@ class Cleaning:
         """Mark, in a random sample, the repeats that rounding does not explain; None if none."""
         if not self.drops_copies:
             return None
+        if self.unspread_groups:
+            # Rows equal in one group differ in another, so which is kept must not follow their order.
+            numbers = (uniforms(numbers, self.seed, "groups") * 2**53).astype(np.int64)
         found = [find_copies(rows, numbers, self.seed, self.lattice)]
         found += [find_copies(rows[:, group], numbers, self.seed, None) for group in self.unspread_groups]
         masks = [mask for mask in found if mask is not None]

@@ -68,5 +68,7 @@ def test_columns_searched_alone_are_left_without_ties():
     cleaning = diagnose(
         survey, Columns.numbered(3), nan_policy="raise", textbook=False, bounds=None, groups=[[0], [1], [2]]
     )
-    assert np.flatnonzero(cleaning.copies(rows, numbers)).tolist() == numbers[-10:].tolist()
+    copies = cleaning.copies(rows, numbers)
+    assert copies.sum() == 10 and (copies[:10] != copies[-10:]).all()
+    assert copies[:10].any() and copies[-10:].any()
     assert len(np.unique(rows[:, 0])) < len(np.unique(cleaning.spread(rows, numbers)[:, 0])) == len(rows)
