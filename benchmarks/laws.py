@@ -176,11 +176,13 @@ def _closed_form(law: Law, d: int, alpha: float) -> float | None:
         return gaussian + constants.get(law, 0) - power * float(tilts.get(law, 0)) ** 2 / (2 * alpha)
     if law is mixed_exp:
         return d * (math.log(alpha) / power if power else 1)
-    if law is student and power:
+    if law in (student, dirichlet) and not power:
+        return (true_entropy(law, d, 1 - 1e-4) + true_entropy(law, d, 1 + 1e-4)) / 2
+    if law is student:
         exponent = (STUDENT_FREEDOM + d) / 2
         integrals = [_log_student_integral(d, STUDENT_FREEDOM, a * exponent) for a in (1, alpha)]
         return (alpha * integrals[0] - integrals[1]) / power
-    if law is dirichlet and power:
+    if law is dirichlet:
         integral = (d + 1) * math.lgamma(1 + alpha) - math.lgamma((d + 1) * (1 + alpha))
         return -(alpha * math.lgamma(2 * (d + 1)) + integral) / power
     return None

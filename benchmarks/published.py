@@ -62,9 +62,8 @@ def main() -> None:
         rmse, best = np.sqrt(np.mean(errors**2)), min(map(float, row.values()))
         covered = np.mean(abs(errors) <= Z95 * standard_errors)
         figures.append((rmse, best, floors.mean(), covered))
-        print(
-            f"| {family} | {d} | {n} | {rho} | {rmse:.4f} | {best:.4f} | {floors.mean():.4f} | {covered:.0%} |"
-        )
+        setting = f"{family} | {d} | {n} | {rho}"
+        print(f"| {setting} | {rmse:.4f} | {best:.4f} | {floors.mean():.4f} | {covered:.0%} |", flush=True)
     *errors, covered = np.array(figures).T
     means = " | ".join(f"{geometric_mean(column):.4f}" for column in errors)
     print(f"| geometric mean | | | | {means} | {covered.mean():.1%} |")

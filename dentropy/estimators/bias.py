@@ -21,7 +21,7 @@ _DEGREES = 2.0 ** np.arange(1, 25)
 _COARSE = _DEGREES**-0.7
 _FINE = _DEGREES**-0.4 / (1 + (20 / _DEGREES) ** 2)
 #: The divergence left, on average, for each nat of a map's doubt and of its misfit.
-_PER_DOUBT, _PER_MISFIT = 1.4, 1.8
+_PER_DOUBT, _PER_MISFIT = 1.25, 1.8
 #: How far each degree's share of the divergence strays from the average, relative to that share.
 _SCATTER = 0.7
 #: The bias may be these multiples of its likely size. Each is less likely than the last by these log odds,
@@ -54,15 +54,17 @@ def expected_bias(curve: Curve) -> np.ndarray:
 
 def prior(curve: Curve) -> Prior:
     if curve.normal_reference:
-        likely, odds = _after_map(curve), _ODDS_AFTER_MAP
+        likely, odds = [_after_map(curve)], _ODDS_AFTER_MAP
     else:
-        likely, odds = _power_series(curve), _ODDS_OF_SERIES
-    return Prior(odds * np.arange(len(_MULTIPLES)), _MULTIPLES[:, None, None] ** 2 * likely)
+        # The first power of the radius comes only from hard edges.
+        likely, odds = [_power_series(curve, lowest) for lowest in (1, 2)], _ODDS_OF_SERIES
+    covariances = np.concatenate([_MULTIPLES[:, None, None] ** 2 * covariance for covariance in likely])
+    return Prior(np.tile(odds * np.arange(len(_MULTIPLES)), len(likely)), covariances)
 
 
-def _power_series(curve: Curve) -> np.ndarray:
+def _power_series(curve: Curve, lowest: int) -> np.ndarray:
     d, shifted = curve.dimension, curve.ranks + 1 - curve.alpha
-    powers = np.arange(1, max(d, 4) + 1)[:, None] / d
+    powers = np.arange(lowest, max(d, 4) + 1)[:, None] / d
     logs = special.gammaln(shifted + powers) - special.gammaln(shifted) - powers * np.log(curve.searched_rows)
     terms = np.exp(logs) * d / 6
     return terms.T @ terms
@@ -75,13 +77,14 @@ def _after_map(curve: Curve) -> np.ndarray:
         shares = spectrum / spectrum.sum()
         return np.outer(shares @ unseen, shares @ unseen) + _SCATTER**2 * (unseen.T * shares) @ unseen
 
-    # Structure too faint for the fitted sample to show is allowed for too.
+    # Structure too faint for the sample to show is allowed for too, and more where some has shown.
     scarcity = curve.dimension / min(curve.fitted_rows, curve.total_rows)
-    fine = curve.doubt + 1.5 * curve.misfit + 5 * scarcity + 0.15 * scarcity**0.5
-    coarse = 2 * curve.misfit + 0.3 * curve.fit_noise + 0.1 * scarcity**0.5
+    shown = curve.doubt + 1.3 * curve.misfit
+    fine = shown + 2 * scarcity + min(2.5 * scarcity, 4 * shown) + 0.12 * scarcity**0.5
+    coarse = 1.7 * curve.misfit + 0.3 * curve.fit_noise + 0.08 * scarcity**0.5
     # A large divergence also moves the neighbours' estimates in ways that leave the map's own alone.
     stray = 0.3 * np.append(unseen[0, :-1], 0)
-    return 0.75 * (fine**2 * spread(_FINE) + coarse**2 * (spread(_COARSE) + np.outer(stray, stray)))
+    return fine**2 * spread(_FINE) + coarse**2 * (spread(_COARSE) + np.outer(stray, stray))
 
 
 def shared_noise(curve: Curve) -> np.ndarray:

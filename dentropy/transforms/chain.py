@@ -75,7 +75,7 @@ class ChainSearch:
 
     def finish(self) -> Chain:
         start, marginal = self.start, self.marginal
-        for round_ in range(_ROUNDS):
+        for round_ in range(_ROUNDS if len(start.columns) <= WIDEST // 2 else 1):
             if self.settled:
                 break
             if round_:

@@ -10,6 +10,7 @@ from dentropy.transforms.step import fitted_count
 
 #: A split this many nats behind may still win once its parts have had the costly moves.
 _WORTH_FINISHING = 0.3
+#: Above this many separate clusters, the costly moves are not tried on the rows as a whole.
 _FEW_PARTS = 6
 #: Rows this many central ranges outside the central range are left out of the fit, as gross errors.
 _FENCE = 1000.0
@@ -29,7 +30,12 @@ def fit_map(
     seed: int,
     kinds: frozenset[str] = STEP_KINDS,
 ) -> Map:
-    """Fit a map that takes the rows close to N(0, I)."""
+    """Fit a map that takes the rows close to N(0, I).
+
+    ``sample`` is a random part, in random order, of the ``total_rows`` rows that will be mapped. ``bounds``
+    is (d, 2), infinite on open sides. No part of a split holds less than ``smallest_part`` of the rows.
+    ``kinds`` limits the steps, to measure what each is worth.
+    """
     columns = _without_gross_errors(np.ascontiguousarray(sample.T))
     d, rows = columns.shape
     search = ChainSearch(columns, np.random.default_rng([seed, *b"map"]), kinds, bounds)
@@ -54,16 +60,13 @@ def _finish_or_split(search: ChainSearch, smallest_share: float) -> Split | None
     split = winner()
     if split and split.leftover < 2 * margin:
         return split
-    # No chain makes up for keeping many separate clusters together.
     if not (split and split.overlap < DISTINCT / 2 and split.mixture.parts > _FEW_PARTS):
         search.finish()
     if search.settled and not winner():
         return None
-    if (
-        splits
-        and (split := min(splits, key=lambda split: split.cost)).cost < search.best.cost + _WORTH_FINISHING
-    ):
-        for part in split.searches:
+    nearest = min(splits, key=lambda split: split.cost, default=None)
+    if nearest and nearest.cost < search.best.cost + _WORTH_FINISHING:
+        for part in nearest.searches:
             part.finish()
     if not winner() and search.best.leftover.nats > margin:
         splits += of_rows.remaining()
@@ -73,7 +76,7 @@ def _finish_or_split(search: ChainSearch, smallest_share: float) -> Split | None
 
 
 def _assemble(chain: Chain, split: Split | None, sampled_share: float) -> Map:
-    d, rows = chain.columns.shape
+    rows = chain.columns.shape[1]
     trunk = split.trunk.steps if split else chain.steps
     branches = [search.best.steps for search in split.searches] if split else []
     steps = [*trunk, *(step for branch in branches for step in branch)]

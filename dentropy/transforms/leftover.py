@@ -5,15 +5,15 @@ degree 4 in four different columns are left out: they cost most and are rarely a
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import numpy as np
 
 from dentropy.transforms.step import far_norm
 
-#: Wider data is judged in groups of this many columns, since the cost grows with the cube of it.
-_GROUP = 24
+#: Wider data is judged in groups of this many columns, since the cost grows with their square and cube.
+_PAIR_GROUP, _TRIPLE_GROUP = 128, 24
 #: Clipping here changes no moment of normal rows by much, and keeps one far row from deciding.
 _CLIP = 4.5
 #: Rows far out in many columns at once are only counted, and this many are put down to accident.
@@ -24,26 +24,30 @@ _EVIDENCE = 2.5
 
 
 class Leftover:
+    """The divergence of columns (d, n) from N(0, I), worked out only as far as it is asked for."""
+
     def __init__(self, columns: np.ndarray) -> None:
         columns = columns[:, :_MOST_ROWS]
         near = np.einsum("ij,ij->j", columns, columns) < far_norm(len(columns))
         self._far_share = max(len(near) - near.sum() - _FEW_FAR_ROWS, 0) / len(near)
-        clipped = columns.compress(near, axis=1).clip(-_CLIP, _CLIP).astype(np.float32)
-        self._rows = max(clipped.shape[1], 2)
-        self._groups = np.array_split(clipped, math.ceil(len(columns) / _GROUP))
+        self._clipped = columns.compress(near, axis=1).clip(-_CLIP, _CLIP).astype(np.float32)
 
     @cached_property
     def _in_pairs(self) -> tuple[float, float]:
-        return self._divergence([_pair_terms(group) for group in self._groups])
+        return self._divergence(_pair_terms, _PAIR_GROUP)
 
     @cached_property
     def _in_triples(self) -> tuple[float, float]:
-        return self._divergence([_triple_terms(group) for group in self._groups])
+        return self._divergence(_triple_terms, _TRIPLE_GROUP)
 
-    def _divergence(self, terms: list[tuple[float, int]]) -> tuple[float, float]:
+    def _divergence(
+        self, terms: Callable[[np.ndarray], tuple[float, int]], width: int
+    ) -> tuple[float, float]:
         """The estimate, and its standard deviation on normal rows."""
-        total, count = np.sum(terms, axis=0)
-        return total / (2 * self._rows * (self._rows - 1)), math.sqrt(count / 2) / self._rows
+        d, rows = len(self._clipped), max(self._clipped.shape[1], 2)
+        groups = np.array_split(self._clipped, math.ceil(d / width))
+        total, count = np.sum([terms(group) for group in groups], axis=0)
+        return total / (2 * rows * (rows - 1)), math.sqrt(count / 2) / rows
 
     @property
     def significant(self) -> bool:

@@ -84,7 +84,7 @@ def whiten(columns: np.ndarray, rng: np.random.Generator) -> Linear:
     d, rows = columns.shape
     freedom = rows - 1 - np.arange(d)
     noise = np.tril(rng.standard_normal((d, d)), -1)
-    shift = rng.standard_normal(d)
+    shift = rng.standard_normal((d,))
     # The noise is given exactly its expected size, so that it adds nothing to the estimate's variance.
     diagonal = 2 * np.exp(special.digamma(freedom / 2))
     size = np.sqrt((d * rows - diagonal.sum()) / ((noise**2).sum() + shift @ shift))

@@ -68,10 +68,8 @@ class _Backfit:
         if self.sharp:
             score = estimate_score(residual, max(self.parameters, 20))
             slope = score * residual - 1 if of_spread else score
-            curvature = np.full(rows, slope @ slope / rows)
-            if of_spread:
-                return slope, curvature
-            return slope * self.inverse_spread, curvature * self.inverse_spread**2
+            unit = np.ones(rows) if of_spread else self.inverse_spread
+            return slope * unit, slope @ slope / rows * unit**2
         weight = (_FREEDOM + 1) / (_FREEDOM + residual * residual)
         score = weight * residual
         if of_spread:

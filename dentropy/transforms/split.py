@@ -77,7 +77,7 @@ class SplitSearch:
             if rough_cost - _POLISH_GAIN * d > rival.best.cost:
                 return None
         mixture = polish(stage.mixture, columns)
-        part, log_chance = mixture.deal(columns, rival.rng.random(rows))
+        part, log_chance = mixture.deal(columns, rival.rng.random((rows,)))
         shares = np.bincount(part, minlength=mixture.parts) / rows
         if shares.min() < 0.7 * self._smallest_share:
             return None

@@ -28,7 +28,7 @@ def locate(knots: np.ndarray, values: np.ndarray) -> np.ndarray:
         half = np.uint32(size // 2)
         for i in range(len(values)):
             cells[i] += half * (knots[cells[i] + half] <= values[i])
-        size -= half
+        size -= size // 2
     return cells
 
 

@@ -121,9 +121,9 @@ def _fit_conditional(plain: Conditional, inputs: _Inputs, screen: Screen) -> Con
 
     options = [tried(plain)]
     for form in [Form.VALUE] if plain.table.straight else inputs.log_slopes:
-        for regression in fit_regressions(form, screen):
-            residuals = regression.residuals(inputs.features[form][plain.place], inputs.features)[0]
-            options.append(tried(Conditional(plain.place, fit_column(residuals), regression)))
+        for fitted in fit_regressions(form, screen):
+            residuals = fitted.residuals(inputs.features[form][plain.place], inputs.features)[0]
+            options.append(tried(Conditional(plain.place, fit_column(residuals), fitted)))
     best = min(options, key=lambda option: option.cost)
     regression = best.conditional.regression
     terms = regression.terms if regression else []
