@@ -1,8 +1,8 @@
 """Do the checks leave clean data alone? Run as ``python -m benchmarks.false_alarms``.
 
 Draws of every law, as float32 and float64, go through the checks without the search. An alarm is a
-refusal, a thinning, or a value moved by more than its last bit. With ``--search`` the whole estimate
-runs too, so that the check on the per-k curve is counted.
+refusal, a thinning, more than one dropped row, or a value moved by more than its last bit. With
+``--search`` the whole estimate runs too, so that the check on the per-k curve is counted.
 """
 
 import argparse

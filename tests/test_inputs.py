@@ -190,7 +190,7 @@ def test_unwritten_chunks_are_missing(entropy, tmp_path, fill_value):
     assert_right(entropy(tmp_path / "half.zarr", rows=3000, nan_policy="omit"), H)
 
 
-ANGLE, HEIGHT = 9 * rng.random(6000), rng.random(6000)
+ANGLE, HEIGHT = 9 * rng.random(15_000), rng.random(15_000)
 REFUSALS = {
     "half the rows zero": (G * (np.arange(2000) % 2)[:, None], "column 0 is exactly 0 in 50"),
     "few uneven levels": (normal(50)[rng.integers(50, size=30_000)], "column 0 is discrete.*columns="),
@@ -204,6 +204,14 @@ REFUSALS = {
     "circle": (beside(np.cos(ANGLE), np.sin(ANGLE)), "fewer dimensions"),
     "sine curve": (beside(ANGLE, np.sin(ANGLE)), "fewer dimensions.*curve or surface.*columns="),
     "rolled sheet": (beside(ANGLE * np.cos(ANGLE), ANGLE * np.sin(ANGLE), HEIGHT), "fewer dimensions"),
+    "torus": (
+        beside(
+            (2 + np.cos(7 * HEIGHT)) * np.cos(ANGLE),
+            (2 + np.cos(7 * HEIGHT)) * np.sin(ANGLE),
+            np.sin(7 * HEIGHT),
+        ),
+        "fewer dimensions",
+    ),
     "near-copies": (shuffled(np.vstack([G, G + 1e-5 * normal(2000, 3, seed=1)])), "near-copies"),
     "random walk": (G.cumsum(axis=0), "too short for its correlation time"),
 }

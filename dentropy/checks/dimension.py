@@ -12,11 +12,12 @@ from dentropy.estimators.curve import Curve
 #: The first rank is compared with one this many times larger.
 RANK_RATIO = 4
 #: On m of d dimensions the per-k entropy rises by d/m - 1 per unit of digamma(k).
-#: The map leaves more structure in more columns, so the slope allowed grows with d, within limits.
-SLOPE_PER_COLUMN, SLOPE_LIMITS, SLOPE_ERRORS = 0.02, (0.1, 0.2), 4.0
+#: The map flattens much of that, and leaves more structure in more columns. So the slope allowed is
+#: small, and grows between these two values of d.
+ALLOWED_SLOPES, SLOPE_ERRORS = {4: 0.03, 10: 0.2}, 3.0
 #: A true density gives a slope too: in proportion to d/n, where too few rows leave the map unfitted,
-#: and without a map in proportion to the leading bias term, d n^(-2/d).
-FEW_ROWS_SLOPE, UNMAPPED_SLOPE = 8.0, 0.17
+#: and without a map a base plus a multiple of the leading bias term, d n^(-2/d).
+FEW_ROWS_SLOPE, UNMAPPED_BASE, UNMAPPED_SLOPE = 8.0, 0.1, 0.17
 
 
 def check_curve(curve: Curve, columns: Columns) -> None:
@@ -29,8 +30,11 @@ def check_curve(curve: Curve, columns: Columns) -> None:
     slope = float(contrast @ curve.per_k[ends])
     # Rows share their distances, which about doubles the variance.
     error = math.sqrt(2 * max(contrast @ curve.covariance[np.ix_(ends, ends)] @ contrast, 0))
-    bias = FEW_ROWS_SLOPE * d / n + (0 if curve.normal_reference else UNMAPPED_SLOPE * d * n ** (-2 / d))
-    if slope > np.clip(SLOPE_PER_COLUMN * d, *SLOPE_LIMITS) + bias + SLOPE_ERRORS * error:
+    bias = FEW_ROWS_SLOPE * d / n + (
+        0 if curve.normal_reference else UNMAPPED_BASE + UNMAPPED_SLOPE * d * n ** (-2 / d)
+    )
+    allowed = np.interp(d, list(ALLOWED_SLOPES), list(ALLOWED_SLOPES.values()))
+    if slope > allowed + bias + SLOPE_ERRORS * error:
         remedy = "" if curve.normal_reference else 'try transform="auto", '
         raise FewerDimensionsError(
             f"the data has fewer dimensions than its {len(columns)} columns, about {d / (1 + slope):.1f} "
