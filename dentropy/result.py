@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from dentropy import __version__
-from dentropy.errors import OptionError
+from dentropy.errors import DataError, OptionError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 FORMAT = 1
 TSALLIS = "Tsallis entropy"
 
+_LARGEST_EXPONENT = 600
 _UNITS = {None: "nats", math.e: "nats", 2: "bits", 10: "hartleys"}
 
 
@@ -185,6 +186,8 @@ def as_tsallis(result: Result) -> Result:
     from dentropy.estimators.sums import box_cox
 
     power, (term,) = 1 - result.alpha, result.terms
+    if max(power * result.value, *(power * term.per_k)) > _LARGEST_EXPONENT:
+        raise DataError("the Tsallis entropy is too large for a float: rescale the data, or use entropy()")
     value = float(box_cox(np.array(result.value), power))
     return dataclasses.replace(
         result,

@@ -34,6 +34,8 @@ G = np.random.default_rng(0).standard_normal((300, 3))
         ({"bounds": 5}, "bounds must be"),
         ({"bounds": {1: (2, 1)}}, "column 1 must have low below high"),
         ({"bounds": (0, 1), "transform": "none"}, 'transform="auto"'),
+        ({"checkpoint": True}, "checkpoint must be"),
+        ({"checkpoint": ""}, "checkpoint must be"),
         ({"client": 5}, "client must be"),
     ],
 )

@@ -100,6 +100,8 @@ def run(args: argparse.Namespace) -> None:
     if args.given is not None and args.other is None:
         options["given"] = columns(args.given)
     if args.dry_run:
+        if args.output or args.plot:
+            raise OptionError("--dry-run gives no result to write: leave --output and --plot out")
         projection = dentropy.dry_run(*samples, measure=args.measure, **options)
         print(json.dumps(projection.to_dict(), indent=2) if args.json else projection)
         return
@@ -114,7 +116,7 @@ def run(args: argparse.Namespace) -> None:
 
         plots.check_target(args.plot)
     for target in filter(None, (args.output, args.plot)):
-        check_writable(target, sources=samples)
+        check_writable(target, sources=[*samples, *filter(None, [args.other and args.given])])
 
     result = getattr(dentropy, choices.MEASURES[args.measure])(*samples, **options)
     document = json.dumps(result.to_dict(), indent=2, allow_nan=False)

@@ -1,14 +1,16 @@
 """Choosing where and by which plan a request runs."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from dentropy.cluster.connection import ambient_client
 from dentropy.cluster.runner import Runner, task_threads
+from dentropy.errors import ClusterError, OptionError
 from dentropy.pipeline.finish import TiesError
 from dentropy.pipeline.request import Request
 from dentropy.pipeline.whole import estimate_whole
@@ -17,6 +19,12 @@ from dentropy.result import Result
 from dentropy.sources import Source, load
 from dentropy.threads import Threads, local_threads, serial_blas
 
+if TYPE_CHECKING:
+    from dentropy.cluster.inputs import Inputs
+
+Outcome = TypeVar("Outcome")
+
+_RESENDS = 3
 #: Fewer values than this are searched before threads could start.
 _MIN_THREADED_VALUES = 4000
 #: More than this may not fit in memory, so the job is projected first.
@@ -30,35 +38,60 @@ def run(
     checkpoint: str | os.PathLike[str] | None = None,
     progress: Progress = None,
 ) -> Result:
+    if checkpoint is not None and not (isinstance(checkpoint, str | os.PathLike) and os.fspath(checkpoint)):
+        raise OptionError(f"checkpoint must be the path or URL of a folder, not {checkpoint!r:.40}")
     if runs_here(request, sources, client):
         return run_here(request, sources, progress)[0]
+    return run_on_dask(request, sources, client, progress, partial(_run_plan, request, checkpoint))
 
+
+def run_on_dask(
+    request: Request,
+    sources: Sequence[Source],
+    client: Any,
+    progress: Progress,
+    work: Callable[["Inputs", Runner], Outcome],
+) -> Outcome:
+    """Admit the job and do its work, again if a worker took with it rows that only the client has."""
     # Only now is Dask worth its import.
-    from dentropy.cluster.checkpoint import Checkpoint
     from dentropy.cluster.inputs import Inputs
-    from dentropy.cluster.surveying import plan_job
+    from dentropy.cluster.projection import project_on, require_fit
 
     with Runner(client, progress) as runner:
-        admit(request, sources, runner)
-        inputs = Inputs(request, sources, runner)
-        if request.fits_one_shard:
-            return run_as_one_task(request, inputs, runner)[0]
-        planned = plan_job(request, inputs, runner, fingerprint=checkpoint is not None)
-        saved = None if checkpoint is None else Checkpoint(checkpoint, planned.identity)
-        result = None
-        if planned.probes is not None:
-            from dentropy.cluster.probe_plan import run_probes
+        require_fit(project_on(runner, request, sources), request, sources)
+        for _ in range(_RESENDS):
+            inputs = Inputs(request, sources, runner)
+            try:
+                return work(inputs, runner)
+            except ClusterError:
+                if not inputs.lost():
+                    raise
+        return work(Inputs(request, sources, runner), runner)
 
-            # Probes cannot drop copies that the survey's sample was too small to show; shards can.
-            with suppress(TiesError):
-                result = run_probes(planned.job, planned.probes, inputs, runner, saved)
-        if result is None:
-            from dentropy.cluster.shard_plan import run_shards
 
-            result = run_shards(planned.job, inputs, runner, saved)
-        if saved is not None:
-            saved.delete()
-        return result
+def _run_plan(
+    request: Request, checkpoint: str | os.PathLike[str] | None, inputs: "Inputs", runner: Runner
+) -> Result:
+    from dentropy.cluster.checkpoint import Checkpoint
+    from dentropy.cluster.probe_plan import run_probes
+    from dentropy.cluster.surveying import plan_job
+
+    if request.fits_one_shard:
+        return run_as_one_task(request, inputs, runner)[0]
+    planned = plan_job(request, inputs, runner, fingerprint=checkpoint is not None)
+    saved = None if checkpoint is None else Checkpoint(checkpoint, planned.identity)
+    result = None
+    if planned.probes is not None:
+        # Probes cannot drop copies that the survey's sample was too small to show; shards can.
+        with suppress(TiesError):
+            result = run_probes(planned.job, planned.probes, inputs, runner, saved)
+    if result is None:
+        from dentropy.cluster.shard_plan import run_shards
+
+        result = run_shards(planned.job, inputs, runner, saved)
+    if saved is not None:
+        saved.delete()
+    return result
 
 
 def runs_here(request: Request, sources: Sequence[Source], client: Any) -> bool:
@@ -89,14 +122,7 @@ def run_here(
         return estimate_whole(request, arrays, Threads(count, advance))
 
 
-def admit(request: Request, sources: Sequence[Source], runner: Runner) -> None:
-    """Refuse a job that cannot fit."""
-    from dentropy.cluster.projection import project_on, require_fit
-
-    require_fit(project_on(runner, request, sources), request, sources)
-
-
-def run_as_one_task(request: Request, inputs: Any, runner: Runner) -> tuple[Result, np.ndarray | None]:
+def run_as_one_task(request: Request, inputs: "Inputs", runner: Runner) -> tuple[Result, np.ndarray | None]:
     from dentropy.cluster.graph import Graph
 
     graph = Graph()

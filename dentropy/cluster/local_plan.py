@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from functools import partial
 from operator import getitem
 from typing import Any
 
@@ -59,21 +60,21 @@ def _run(
     request: Request, source: Source, client: Any, progress: Progress, chunk_rows: int, sink: Sink
 ) -> list[Any]:
     if driver.runs_here(request, [source], client):
-        values = driver.run_here(request, [source], progress)[1]
-    else:
-        from dentropy.cluster.inputs import Inputs
+        return _in_chunks(driver.run_here(request, [source], progress)[1], chunk_rows, sink)
+    return driver.run_on_dask(
+        request, [source], client, progress, partial(_run_tasks, request, chunk_rows, sink)
+    )
 
-        with Runner(client, progress) as runner:
-            driver.admit(request, [source], runner)
-            inputs = Inputs(request, [source], runner)
-            if not request.fits_one_shard:
-                return _run_shards(request, inputs, runner, chunk_rows, sink)
-            values = driver.run_as_one_task(request, inputs, runner)[1]
+
+def _in_chunks(values: np.ndarray | None, chunk_rows: int, sink: Sink) -> list[Any]:
     assert values is not None
     return [sink(start, values[start : start + chunk_rows]) for start in range(0, len(values), chunk_rows)]
 
 
-def _run_shards(request: Request, inputs: Any, runner: Runner, chunk_rows: int, sink: Sink) -> list[Any]:
+def _run_tasks(request: Request, chunk_rows: int, sink: Sink, inputs: Any, runner: Runner) -> list[Any]:
+    if request.fits_one_shard:
+        return _in_chunks(driver.run_as_one_task(request, inputs, runner)[1], chunk_rows, sink)
+
     from dentropy.cluster import shard_plan
     from dentropy.cluster.graph import Graph
     from dentropy.cluster.shuffle import shuffle
@@ -85,7 +86,7 @@ def _run_shards(request: Request, inputs: Any, runner: Runner, chunk_rows: int, 
     tally = graph.reduce(Tally.merge, [graph.add(getitem, ref, 0) for ref in searches])
     values, result = [graph.add(getitem, ref, 1) for ref in searches], graph.add(finish, shared, tally)
     chunks = -(-request.shapes[0].rows // chunk_rows)
-    frames = shuffle(graph, _route, [(ref, chunk_rows) for ref in values], chunks, runner.client is not None)
+    frames = shuffle(graph, _route, [(ref, chunk_rows) for ref in values], chunks, runner)
     return runner.run(
         graph, [graph.add(_deliver, sink, shared, tally, result, frame) for frame in frames], "Searching"
     )

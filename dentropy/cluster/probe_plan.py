@@ -26,10 +26,10 @@ _MAX_CHAIN_BLOCKS = 32
 
 def run_probes(job: Job, count: int, inputs: Inputs, runner: Runner, checkpoint: Checkpoint | None) -> Result:
     """Send ``count`` probes in rounds that fit in memory, and more if they turn out too few for ``tol``."""
-    total, usable = job.request.shapes[0].rows, job.sides[0].count
+    total, usable = _candidates(job), job.sides[0].count
     tally, drawn = None, 0
     while True:
-        # Probes are drawn from all rows, of which only some may be usable.
+        # Probes are drawn before it is known which rows are complete.
         goal = min(max(-(-count * total // usable), drawn + 1), total)
         while drawn < goal:
             places = range(drawn, min(drawn + job.request.round_probes * total // usable, goal))
@@ -40,6 +40,11 @@ def run_probes(job: Job, count: int, inputs: Inputs, runner: Runner, checkpoint:
         if more is None or drawn == total:
             return result
         count = more
+
+
+def _candidates(job: Job) -> int:
+    """The rows that thinning keeps."""
+    return -(-job.request.shapes[0].rows // job.sides[0].cleaning.lag)
 
 
 def _run_round(
@@ -56,10 +61,8 @@ def _run_round(
         return finished.value
 
     graph = Graph()
-    shared, chosen = (
-        graph.share(job),
-        graph.add(_draw, job.request.shapes[0].rows, job.request.options.seed, places),
-    )
+    shared = graph.share(job)
+    chosen = graph.add(_draw, shared, places)
     blocks = [(side, block) for side in range(len(job.sides)) for block in inputs.blocks(graph, side)]
     found = [
         graph.add(_gather, shared, chosen, block.rows, block.start) for side, block in blocks if side == 0
@@ -96,9 +99,12 @@ def _send(graph: Graph, runner: Runner, value: Partial) -> TaskRef:
     return graph.share(value) if runner.client is None else runner.client.scatter([value], hash=False)[0]
 
 
-def _draw(total: int, seed: int, places: range) -> np.ndarray:
+def _draw(job: Job, places: range) -> np.ndarray:
     """The sorted row numbers at these places of the probes' random order."""
-    return np.sort(permute(np.arange(places.start, places.stop), total, seed, "probes", inverse=True))
+    wanted, seed = np.arange(places.start, places.stop), job.request.options.seed
+    return (
+        np.sort(permute(wanted, _candidates(job), seed, "probes", inverse=True)) * job.sides[0].cleaning.lag
+    )
 
 
 def _usable(job: Job, side: int, rows: Rows) -> Rows:

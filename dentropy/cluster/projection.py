@@ -7,7 +7,7 @@ from typing import Any
 
 from dask.utils import format_bytes, format_time
 
-from dentropy.cluster.runner import Runner, Worker
+from dentropy.cluster.runner import Runner
 from dentropy.errors import ClusterError
 from dentropy.neighbors import search_bytes, search_seconds
 from dentropy.pipeline.probes import count_for
@@ -18,7 +18,7 @@ from dentropy.sources import Source
 _USABLE_SHARE = 0.8
 #: Libraries that the first task imports, and the shuffle's buffers.
 _LIBRARY_BYTES = 330 * 2**20
-_SHUFFLE_BUFFER_BYTES = 100 * 2**20
+_PEER_BUFFER_BYTES, _DISK_BUFFER_BYTES = 100 * 2**20, 10**9
 
 # One core's seconds per value, measured on the machine named in docs/benchmarks.md.
 _READ_SECONDS = 12e-9
@@ -77,7 +77,7 @@ class Projection:
         return "\n".join(f"{label:<8} {text}" for label, text in lines.items())
 
 
-def _project(request: Request, sources: Sequence[Source], workers: Sequence[Worker]) -> Projection:
+def _project(request: Request, sources: Sequence[Source], runner: Runner) -> Projection:
     options, d, rows = request.options, request.dimension, request.shapes[0].rows
     shards = request.shards(rows)
     size = -(-rows // shards)
@@ -105,11 +105,14 @@ def _project(request: Request, sources: Sequence[Source], workers: Sequence[Work
         searching = 8 * held * (4 * d + 5) + search_bytes(size, max(widths), k, search)
     task = int(max(reading, searching))
 
+    spill = 8 * values * (d + 1) // d if shuffled and not use_probes else 0
+    buffered = min(spill, _DISK_BUFFER_BYTES if runner.client is None else _PEER_BUFFER_BYTES)
+    workers = runner.workers()
+    if runner.client is not None:
+        buffered += sum(source.array.nbytes for source in sources if source.array is not None) // len(workers)
     tasks = max(shards, blocks) if shuffled else 1
     needs = [
-        max(worker.memory_held, _LIBRARY_BYTES)
-        + _SHUFFLE_BUFFER_BYTES * shuffled
-        + min(worker.threads, tasks) * task
+        max(worker.memory_held, _LIBRARY_BYTES) + buffered + min(worker.threads, tasks) * task
         for worker in workers
     ]
     need, limit = min(
@@ -135,7 +138,7 @@ def _project(request: Request, sources: Sequence[Source], workers: Sequence[Work
         worker_bytes=int(need),
         worker_limit=int(limit) if math.isfinite(limit) else None,
         fits=bool(need <= limit),
-        spill_bytes=8 * values * (d + 1) // d if shuffled and not use_probes else 0,
+        spill_bytes=spill,
         shard_seconds=(values * (2 * _READ_SECONDS + _SHUFFLE_SECONDS * shuffled) + mapping + searched)
         / threads,
         tol=tol,
@@ -152,7 +155,7 @@ def _project(request: Request, sources: Sequence[Source], workers: Sequence[Work
 def project_on(runner: Runner, request: Request, sources: Sequence[Source]) -> Projection:
     """Project the job. Without a cluster, first give up as many threads as it takes to fit."""
     while True:
-        projection = _project(request, sources, runner.workers())
+        projection = _project(request, sources, runner)
         if projection.fits or runner.client is not None or runner.threads == 1:
             return projection
         runner.threads -= 1

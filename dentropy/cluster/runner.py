@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dentropy.cluster.connection import ambient_client, check_cluster, connect, require_workers, running_task
@@ -45,6 +46,7 @@ class Runner:
         self.threads = local_threads()
         self._given = client
         self._owned = False
+        self._spill: TemporaryDirectory[str] | None = None
 
     def __enter__(self) -> Runner:
         if self._given is None:
@@ -64,6 +66,17 @@ class Runner:
     def __exit__(self, *exception: object) -> None:
         if self._owned and self.client is not None:
             self.client.close()
+        if self._spill is not None:
+            self._spill.cleanup()
+
+    def spill_folder(self) -> str:
+        """Where a shuffle without a cluster may write, until the job ends."""
+        import dask
+
+        if self._spill is None:
+            parent = dask.config.get("temporary_directory", None)
+            self._spill = TemporaryDirectory(prefix="dentropy-", dir=parent, ignore_cleanup_errors=True)
+        return self._spill.name
 
     def compute(self, delayeds: Sequence[Any], label: str) -> list[Any]:
         """The values of Dask Delayed objects."""

@@ -56,7 +56,7 @@ def add_searches(
         destinations[needed] = np.arange(len(needed))
         table = graph.share(destinations)
         arguments = [(shared, side, table, block.rows, block.start) for block in inputs.blocks(graph, side)]
-        outputs = shuffle(graph, _route, arguments, len(needed), runner.client is not None)
+        outputs = shuffle(graph, _route, arguments, len(needed), runner)
         frames.append([outputs[each] for each in place])
     threads = runner.threads_each(len(wanted))
     return [graph.add(_search_shard, shared, threads, *each) for each in zip(*frames, strict=True)]

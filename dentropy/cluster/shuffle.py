@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from dask.dataframe.shuffle import partitioning_index
 from dask.task_spec import TaskRef
 
 from dentropy.cluster.graph import Graph
+from dentropy.cluster.runner import Runner
 from dentropy.pipeline.rows import Rows
 
 #: Gives some rows, and for each its destination, or -1 to drop it.
@@ -23,9 +25,10 @@ Route = Callable[..., tuple[Rows, np.ndarray]]
 
 
 def shuffle(
-    graph: Graph, route: Route, inputs: Sequence[Sequence[Any]], outputs: int, on_cluster: bool
+    graph: Graph, route: Route, inputs: Sequence[Sequence[Any]], outputs: int, runner: Runner
 ) -> list[TaskRef]:
     """Route ``route(*arguments)`` for each of ``inputs``. Open each output with :func:`unpack`."""
+    on_cluster = runner.client is not None
     # The disk shuffle first joins its inputs if they outnumber its outputs, which would not bound memory.
     partitions = outputs if on_cluster else max(outputs, len(inputs))
     labels = graph.share(_labels(partitions))
@@ -39,7 +42,8 @@ def shuffle(
     )
     method = "p2p" if on_cluster else "disk"
     shuffled = frame.shuffle("label", npartitions=partitions, shuffle_method=method).optimize(fuse=False)
-    graph.tasks.update(shuffled.__dask_graph__())
+    with dask.config.set({} if on_cluster else {"temporary_directory": runner.spill_folder()}):
+        graph.tasks.update(shuffled.__dask_graph__())
     return [TaskRef(key) for key in shuffled.__dask_keys__()[:outputs]]
 
 

@@ -6,12 +6,19 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
+from dentropy.errors import DataError
 from dentropy.estimators.curve import Curve
 from dentropy.pipeline.job import Job
 from dentropy.pipeline.tally import Tally
 
 #: The share of the correction for q's overfit that is in doubt: it is exact only for a whitening.
 _OVERFIT_DOUBT = 0.2
+#: The rise of the curve per unit of digamma(k) that independent samples stay under, beyond their noise.
+_PAIRED_SLOPE, _PAIRED_ERRORS = 0.1, 5
+PAIRED = (
+    "rows of p lie closer to rows of q than independent samples would, so the two share rounded rows or one "
+    "was made from the other: compare samples with no rows in common, such as different days"
+)
 
 
 def cross_curve(job: Job, tally: Tally, curve: Curve) -> Curve:
@@ -33,6 +40,18 @@ def cross_curve(job: Job, tally: Tally, curve: Curve) -> Curve:
         covariance=curve.covariance + np.minimum.outer(noise, noise),
         total_rows=rows,
     )
+
+
+def check_independence(curve: Curve) -> None:
+    """Refuse a cross-entropy whose first neighbours are far too near for the fourth."""
+    ends = [0, min(int(np.searchsorted(curve.ranks, 4 * curve.ranks[0])), len(curve.ranks) - 1)]
+    contrast = np.array([-1, 1])
+    noise = contrast @ curve.covariance[np.ix_(ends, ends)] @ contrast + 1 / curve.total_rows
+    allowed = _PAIRED_SLOPE * contrast @ special.digamma(curve.ranks[ends]) + _PAIRED_ERRORS * math.sqrt(
+        noise
+    )
+    if curve.normal_reference and contrast @ curve.per_k[ends] > allowed:
+        raise DataError(PAIRED)
 
 
 def cross_variance(job: Job, tally: Tally, curve: Curve, weights: np.ndarray) -> float:

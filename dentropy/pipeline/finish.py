@@ -8,7 +8,7 @@ import numpy as np
 from dentropy.checks import FewerDimensionsError, check_curve
 from dentropy.errors import DataError
 from dentropy.estimators.curve import Curve
-from dentropy.pipeline.cross_term import cross_curve, cross_variance
+from dentropy.pipeline.cross_term import PAIRED, check_independence, cross_curve, cross_variance
 from dentropy.pipeline.job import Job
 from dentropy.pipeline.rows import Rows
 from dentropy.pipeline.tally import Tally
@@ -17,6 +17,7 @@ from dentropy.result import Result, TermEstimate
 
 #: Leaving out this share of the queries moves the estimate by about as many nats.
 MAX_TIED_SHARE = 1e-3
+_IMPOSSIBLE_ERRORS = 5
 
 
 class TiesError(DataError):
@@ -61,6 +62,8 @@ def finish(job: Job, tally: Tally) -> Result:
         "sampling_error": math.sqrt(sum(part.sampling_variance for part in parts)) / unit,
     }
     error = math.sqrt(_variance(job, tally, parts, shards))
+    if job.comparison:
+        _check_pairing(parts, error)
     data = tuple(_describe(job, tally, side, shards) for side in range(len(job.sides)))
     beyond = job.comparison.beyond if job.comparison else 0.0
     if beyond > error:
@@ -111,6 +114,13 @@ def _check_dimensions(job: Job, curves: list[Curve]) -> None:
             raise DataError(f"{where} {error}") from None
 
 
+def _check_pairing(parts: list[Weighed], error: float) -> None:
+    """``parts`` are H(p, q) and, for a divergence, H(p), which it cannot truly fall below."""
+    check_independence(parts[0].curve)
+    if parts[1:] and parts[0].value < parts[1].value - _IMPOSSIBLE_ERRORS * error:
+        raise DataError(PAIRED)
+
+
 def _variance(job: Job, tally: Tally, parts: list[Weighed], shards: int) -> float:
     noise = 0.0
     for part, term_tally in zip(parts, tally.terms, strict=True):
@@ -133,7 +143,11 @@ def _variance(job: Job, tally: Tally, parts: list[Weighed], shards: int) -> floa
 
 def _describe(job: Job, tally: Tally, side: int, shards: int) -> dict[str, Any]:
     shape, cleaning, repeats = job.request.shapes[side], job.sides[side].cleaning, tally.repeats[side]
-    notes = cleaning.sentences()
+    notes, used = cleaning.sentences(), job.sides[side].count
+    if side and not tally.probes:
+        # Each shard of p meets one shard of q, so some of q's are met twice, or never.
+        met = min(shards, job.shards(side))
+        used, repeats = used * met // job.shards(side), repeats * met // shards
     if repeats:
         notes.append(f"dropped {repeats:,} repeated rows" + (" that met in a shard" if shards > 1 else ""))
     if tally.ties and not side:
@@ -142,7 +156,7 @@ def _describe(job: Job, tally: Tally, side: int, shards: int) -> dict[str, Any]:
         "source": shape.label,
         "rows": shape.rows,
         "columns": list(shape.columns.names),
-        "rows_used": job.sides[side].count - repeats,
+        "rows_used": used - repeats,
         "repeats": repeats,
         "simulated_law": shape.law,
         **cleaning.notes(),

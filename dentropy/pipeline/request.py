@@ -63,7 +63,8 @@ class Request:
         return all(shape.rows <= self.shard_rows for shape in self.shapes)
 
     def shards(self, rows: int) -> int:
-        return -(-rows // self.shard_rows)
+        # A local request deals out the thinned and missing rows too.
+        return -(-(self.shapes[0].rows if self.local else rows) // self.shard_rows)
 
     def block_rows(self, side: int) -> int:
         """The most rows read by one task."""

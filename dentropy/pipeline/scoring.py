@@ -10,6 +10,8 @@ from dentropy.transforms import Map, Mapped
 
 #: A squared distance this far below the next is one row met twice, up to the map's rounding.
 _SAME_ROW = 1e-18
+#: So is one saved at another precision: a ball this much smaller than the next has that chance otherwise.
+_TWIN_VOLUME, _TWIN_SQUARED_RADIUS = 1e-6, 1 / 16
 
 
 class Scorer:
@@ -54,7 +56,8 @@ class Scorer:
         ranks = self._job.ranks
         if nearest.shape[1] == ranks[-1]:
             return self.at_ranks(nearest.take(ranks - 1, axis=1), queries, places)
-        shared = nearest[:, 0] <= _SAME_ROW * np.minimum(nearest[:, 1], 1.0)
+        ratio = min(_TWIN_VOLUME ** (2 / queries.points.shape[1]), _TWIN_SQUARED_RADIUS)
+        shared = nearest[:, 0] <= (_SAME_ROW if self._job.request.options.textbook else ratio) * nearest[:, 1]
         terms, scored = self.at_ranks(
             np.take_along_axis(nearest, ranks - 1 + shared[:, None], 1), queries, places
         )

@@ -48,7 +48,7 @@ def filesystem(location: str) -> tuple[Any, str]:
     try:
         return fsspec.url_to_fs(location)
     except ImportError as error:
-        remedy = "pip install 'dentropy[s3]'" if location.startswith("s3") else str(error)
+        remedy = "pip install s3fs" if location.startswith("s3") else str(error)
         raise MissingExtraError(f"{without_secrets(location)} needs another package: {remedy}") from None
     except ValueError as error:
         raise OptionError(without_secrets(f"cannot open {location}: {error}")) from None

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 
+import dask
 import dask.array as da
 import numpy as np
 import pytest
@@ -30,6 +31,20 @@ def test_a_dead_worker_changes_nothing(supervised, store, stage, tol):
     result = dentropy.entropy(store, shard_rows=2000, tol=tol, client=supervised.client)
     assert crashed.exists()
     assert result.value == pytest.approx(dentropy.entropy(store, shard_rows=2000, tol=tol).value, abs=1e-9)
+
+
+def test_rows_sent_from_memory_are_sent_again(supervised, rows):
+    supervised.client.wait_for_workers(2)
+    crashed = supervised.crash_once_at("survey_block")
+    result = dentropy.entropy(rows, shard_rows=2000, client=supervised.client)
+    assert crashed.exists()
+    assert result.value == pytest.approx(dentropy.entropy(rows, shard_rows=2000).value, abs=1e-9)
+
+
+def test_a_local_job_leaves_no_spill(rows, tmp_path):
+    with dask.config.set(temporary_directory=str(tmp_path)):
+        dentropy.entropy(rows, shard_rows=4000)
+    assert not list(tmp_path.iterdir())
 
 
 def test_ctrl_c_stops_the_running_search_and_frees_the_cluster(cluster, tmp_path):

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import signal
 
 import dentropy
 from dentropy.pipeline import request
@@ -33,6 +34,14 @@ def test_probes_skip_missing_rows(rows):
     assert result.value == pytest.approx(
         dentropy.entropy(holed, nan_policy="omit", **TEXTBOOK).value, abs=1e-6
     )
+
+
+def test_probes_are_drawn_from_the_thinned_series():
+    series = signal.lfilter([0.6], [1, -0.8], np.random.default_rng(0).standard_normal((60_000, 2)), axis=0)
+    result = dentropy.entropy(series, tol=0, shard_rows=20_000)
+    assert result.data[0]["thinning_lag"] > 1
+    assert result.plan["queries"] == result.data[0]["rows_used"]
+    assert abs(result.value - np.log(2 * np.pi * np.e)) < 3 * result.standard_error
 
 
 def test_repeated_rows_are_left_to_the_shard_plan(rows):
