@@ -18,7 +18,7 @@ from dentropy.estimators.curve import Curve
 
 _DEGREES = 2.0 ** np.arange(1, 25)
 #: How the divergence is spread over the degrees: that which moments show, and that which they do not.
-_COARSE = _DEGREES**-0.7
+_COARSE = _DEGREES**-1.1
 _FINE = _DEGREES**-0.4 / (1 + (20 / _DEGREES) ** 2)
 #: The divergence left, on average, for each nat of a map's doubt and of its misfit.
 _PER_DOUBT, _PER_MISFIT = 1.25, 1.8
@@ -53,13 +53,13 @@ def expected_bias(curve: Curve) -> np.ndarray:
 
 
 def prior(curve: Curve) -> Prior:
+    squares = _MULTIPLES[:, None, None] ** 2
     if curve.normal_reference:
-        likely, odds = [_after_map(curve)], _ODDS_AFTER_MAP
+        families, odds = [squares * _after_map(curve)], _ODDS_AFTER_MAP
     else:
         # The first power of the radius comes only from hard edges.
-        likely, odds = [_power_series(curve, lowest) for lowest in (1, 2)], _ODDS_OF_SERIES
-    covariances = np.concatenate([_MULTIPLES[:, None, None] ** 2 * covariance for covariance in likely])
-    return Prior(np.tile(odds * np.arange(len(_MULTIPLES)), len(likely)), covariances)
+        families, odds = [squares * _power_series(curve, lowest) for lowest in (1, 2)], _ODDS_OF_SERIES
+    return Prior(np.tile(odds * np.arange(len(_MULTIPLES)), len(families)), np.concatenate(families))
 
 
 def _power_series(curve: Curve, lowest: int) -> np.ndarray:
@@ -71,6 +71,7 @@ def _power_series(curve: Curve, lowest: int) -> np.ndarray:
 
 
 def _after_map(curve: Curve) -> np.ndarray:
+    """The likely covariance of the bias, from the nats of fine and of coarse structure that may be left."""
     unseen = _unseen(curve)
 
     def spread(spectrum: np.ndarray) -> np.ndarray:
@@ -79,9 +80,9 @@ def _after_map(curve: Curve) -> np.ndarray:
 
     # Structure too faint for the sample to show is allowed for too, and more where some has shown.
     scarcity = curve.dimension / min(curve.fitted_rows, curve.total_rows)
-    shown = curve.doubt + 1.3 * curve.misfit
-    fine = shown + 2 * scarcity + min(2.5 * scarcity, 4 * shown) + 0.12 * scarcity**0.5
-    coarse = 1.7 * curve.misfit + 0.3 * curve.fit_noise + 0.08 * scarcity**0.5
+    shown = 0.55 * curve.doubt + 0.9 * curve.misfit
+    fine = shown + 2 * scarcity + min(2 * scarcity, 6 * shown) + 0.08 * scarcity**0.5
+    coarse = 1.4 * curve.misfit + 0.3 * curve.fit_noise + 3 * scarcity + 0.08 * scarcity**0.5
     # A large divergence also moves the neighbours' estimates in ways that leave the map's own alone.
     stray = 0.3 * np.append(unseen[0, :-1], 0)
     return fine**2 * spread(_FINE) + coarse**2 * (spread(_COARSE) + np.outer(stray, stray))
