@@ -78,14 +78,22 @@ def _after_map(curve: Curve) -> np.ndarray:
         shares = spectrum / spectrum.sum()
         return np.outer(shares @ unseen, shares @ unseen) + _SCATTER**2 * (unseen.T * shares) @ unseen
 
-    # Structure too faint for the sample to show is allowed for too, and more where some has shown.
-    scarcity = curve.dimension / min(curve.fitted_rows, curve.total_rows)
-    shown = 0.55 * curve.doubt + 0.9 * curve.misfit
-    fine = shown + 2 * scarcity + min(2 * scarcity, 6 * shown) + 0.08 * scarcity**0.5
-    coarse = 1.4 * curve.misfit + 0.3 * curve.fit_noise + 3 * scarcity + 0.08 * scarcity**0.5
+    fine, coarse = _likely_divergences(curve)
     # A large divergence also moves the neighbours' estimates in ways that leave the map's own alone.
     stray = 0.3 * np.append(unseen[0, :-1], 0)
     return fine**2 * spread(_FINE) + coarse**2 * (spread(_COARSE) + np.outer(stray, stray))
+
+
+def _likely_divergences(curve: Curve) -> tuple[float, float]:
+    """By how many nats the fine and the coarse divergence may differ from what is expected."""
+    shown = 0.55 * curve.doubt + 0.9 * curve.misfit
+    # Structure can be too faint for the sample to show: the likelier, where some has shown.
+    scarcity = curve.dimension / min(curve.fitted_rows, curve.total_rows)
+    faint = 0.08 * scarcity**0.5
+    fine = shown + faint + 2 * scarcity + min(2 * scarcity, 6 * shown)
+    # Capped, or in very wide data the weights would extrapolate from noise.
+    coarse = 1.4 * curve.misfit + 0.3 * curve.fit_noise + faint + min(3 * scarcity, 0.075)
+    return fine, coarse
 
 
 def shared_noise(curve: Curve) -> np.ndarray:

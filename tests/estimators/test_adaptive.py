@@ -52,7 +52,7 @@ def test_a_flat_curve_after_a_good_map_has_about_the_sampling_error():
 
 def test_misfit_widens_the_interval_where_neighbours_cannot_see_it():
     errors = {d: estimate(curve_with(0, d, True, doubt=0.3))[1] for d in (1, 24)}
-    assert errors[24] > 0.3
+    assert errors[24] > 0.3 / 2
     assert errors[1] < 0.1
 
 
