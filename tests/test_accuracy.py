@@ -34,7 +34,7 @@ def test_a_whitening_fitted_to_few_rows_for_each_column():
     rows = np.random.default_rng(0).standard_normal((600, 120)).cumsum(1)
     result = dentropy.entropy(rows)
     assert result.value == pytest.approx(60 * np.log(2 * np.pi * np.e), abs=1)
-    assert abs(result.weights).max() < 5
+    assert result.value == pytest.approx(result.per_k[-1], abs=0.3)
 
 
 @pytest.mark.parametrize("law", laws.LAWS + development_laws.LAWS + unseen_laws.LAWS)
