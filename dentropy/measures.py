@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 import os
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from dentropy import choices, questions
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from dentropy.cluster.projection import Projection
 
 Location = str | os.PathLike[str]
+
+_OPENING = threading.Lock()
 
 
 def entropy(
@@ -249,7 +252,7 @@ def local_entropy(
     """
     from dentropy.cluster.local_plan import run_local
 
-    with _opening_on(client):
+    with _opening_on(client, data):
         request, (source,) = questions.entropy(data, **options)
     location = data if isinstance(data, str | os.PathLike) else None
     request = dataclasses.replace(request, local=True)
@@ -285,11 +288,17 @@ def _answer(
     progress: Progress = None,
     **options: Any,
 ) -> Result:
-    with _opening_on(client):
+    with _opening_on(client, *samples):
         question = ask(*samples, **options)
     return driver.run(*question, client, checkpoint, progress)
 
 
-def _opening_on(client: Any) -> AbstractContextManager[Any]:
+@contextmanager
+def _opening_on(client: Any, *samples: Any) -> Iterator[None]:
     """Opening a Dask collection may count its rows, which is work for the given client too."""
-    return client.as_current() if hasattr(client, "as_current") else nullcontext()
+    if hasattr(client, "as_current") and any(hasattr(sample, "__dask_graph__") for sample in samples):
+        # This sets Dask's global configuration, which overlapping threads would restore out of order.
+        with _OPENING, client.as_current():
+            yield
+    else:
+        yield

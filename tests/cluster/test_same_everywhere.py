@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -73,6 +74,7 @@ def test_two_jobs_share_a_cluster_and_leave_it_open(rows, store, client):
     for seed, job in zip((1, 2), jobs, strict=True):
         assert_same(job.result(), dentropy.entropy(rows, rng=seed, shard_rows=3000))
     assert client.status == "running"
+    assert dask.config.get("scheduler", None) is None
 
 
 def test_the_ambient_client_is_used_but_not_from_inside_a_task(cluster, store):
