@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks import development_laws, laws
 from benchmarks.accuracy import geometric_mean
-from dentropy.estimators.terms import model_terms
+from dentropy.estimators.volumes import log_volumes
 from dentropy.transforms import fit_map, sample_rows
 from dentropy.transforms.chain import STEP_KINDS
 
@@ -23,7 +23,8 @@ def divergence(law: laws.Law, rows: int, d: int, kinds: frozenset[str]) -> float
     fitted = fit_map(x[: sample_rows(d)], total_rows=rows, seed=0, kinds=kinds)
     points, log_jacobian, part = fitted.apply(x, rng.random(rows))
     shares = 0 if part is None else fitted.log_shares[part]
-    return float(np.mean(model_terms(points, log_jacobian, True)[:, 0] - shares + log_density))
+    surprisal = log_volumes(np.empty((rows, 0)), points, normal_reference=True)[:, 0]
+    return float(np.mean(surprisal - log_jacobian - shares + log_density))
 
 
 def main() -> None:

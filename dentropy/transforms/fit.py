@@ -5,7 +5,7 @@ import numpy as np
 from dentropy.transforms.chain import STEP_KINDS, WIDEST, Chain, ChainSearch
 from dentropy.transforms.map import Map
 from dentropy.transforms.mixture import DISTINCT
-from dentropy.transforms.split import Split, SplitSearch
+from dentropy.transforms.split import SHARE_SLACK, Split, SplitSearch
 from dentropy.transforms.step import fitted_count
 
 #: A split this many nats behind may still win once its parts have had the costly moves.
@@ -41,7 +41,8 @@ def fit_map(
     search = ChainSearch(columns, np.random.default_rng([seed, *b"map"]), kinds, bounds)
     split = None
     if "split" in kinds and 1 < d <= WIDEST and not search.settled:
-        split = _finish_or_split(search, max(1.5 * smallest_part, (6 * d + 40) / rows, 0.01))
+        smallest_share = smallest_part + min(smallest_part / 2, SHARE_SLACK)
+        split = _finish_or_split(search, max(smallest_share, (6 * d + 40) / rows, 0.01))
     else:
         search.finish()
     return _assemble(search.best, split, len(sample) / total_rows)

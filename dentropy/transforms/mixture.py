@@ -82,7 +82,7 @@ def search_mixtures(columns: np.ndarray, smallest_share: float, rng: np.random.G
     scaling, stages = robust_scaling(columns), []
     whole = _design(scaling, columns[:, : 2 * max(_SEARCH_ROWS * len(columns), 800)])
     for most in _MOST_PARTS:
-        count = min(most, int(0.7 / smallest_share))
+        count = min(most, int(1.4 / smallest_share)) if smallest_share < 0.4 else 1
         stages += _prune(scaling, whole, count, smallest_share, rng) if count > 1 else []
         stages.sort(key=lambda stage: stage.cost)
         # More components are tried only if nearly all of these were of use and stood apart.

@@ -9,6 +9,8 @@ from dentropy.transforms.linear import Linear
 from dentropy.transforms.mixture import DISTINCT, Mixture, Stage, polish, search_mixtures
 from dentropy.transforms.step import cost
 
+#: The most by which a part, once rows are dealt, may fall short of the share asked of its component.
+SHARE_SLACK = 0.015
 #: Nats a column that polishing a rough mixture may yet gain.
 _POLISH_GAIN = 0.01
 #: Up to this many overlapping components are more likely regimes than pieces of one curved shape.
@@ -79,7 +81,7 @@ class SplitSearch:
         mixture = polish(stage.mixture, columns)
         part, log_chance = mixture.deal(columns, rival.rng.random((rows,)))
         shares = np.bincount(part, minlength=mixture.parts) / rows
-        if shares.min() < 0.7 * self._smallest_share:
+        if shares.min() < self._smallest_share - min(0.3 * self._smallest_share, SHARE_SLACK):
             return None
         searches = [
             ChainSearch(columns.compress(part == k, axis=1), rival.rng, rival.kinds, share=share)
