@@ -21,13 +21,13 @@ _LIBRARY_BYTES = 330 * 2**20
 _PEER_BUFFER_BYTES, _DISK_BUFFER_BYTES = 100 * 2**20, 10**9
 
 # One core's seconds per value, measured on the machine named in docs/benchmarks.md.
-_READ_SECONDS = 12e-9
-_SHUFFLE_SECONDS = 40e-9
-_MAP_SECONDS = 50e-9
+_READ_SECONDS = 15e-9
+_SHUFFLE_SECONDS = 120e-9
+_MAP_SECONDS = 100e-9
 _TREE_SECONDS = 30e-9
 
 #: The variance of a probe's term where the map fits well; the real count comes from the survey's sample.
-_TYPICAL_PROBE_VARIANCE = 0.15
+_TYPICAL_PROBE_VARIANCE = 0.12
 _TYPICAL_TOL = 0.005
 
 
@@ -93,10 +93,10 @@ def _project(request: Request, sources: Sequence[Source], runner: Runner) -> Pro
 
     tol = _TYPICAL_TOL if options.tol is None else options.tol
     probes = count_for(_TYPICAL_PROBE_VARIANCE * len(widths), tol, rows) if tol else rows
-    reading = 8 * block * d * 4 + max(source.read_bytes for source in sources)
+    reading = 8 * block * d * (2 if use_probes else 4) + max(source.read_bytes for source in sources)
     if use_probes:
         partial = 8 * min(probes, request.round_probes) * sum(k + width for width in widths)
-        searching = reading + search_bytes(block, d, k, "exact") + 5 * partial
+        searching = 8 * block * d * 3 + search_bytes(block, d, k, "exact") + 5 * partial
     else:
         # The rows as they arrive, unpacked, spread and mapped, and a few numbers for each.
         held = sum(

@@ -69,7 +69,9 @@ class Request:
     def block_rows(self, side: int) -> int:
         """The most rows read by one task."""
         low, high = (values // self.dimension for values in _BLOCK_VALUES)
-        return min(max(low, self.shapes[side].rows // _MANY_BLOCKS), high, self.shard_rows)
+        # Every probe pays for every block, so probes want the largest.
+        wanted = max(low, self.shapes[side].rows // _MANY_BLOCKS) if self.options.tol is None else high
+        return min(wanted, high, self.shard_rows)
 
     @property
     def round_probes(self) -> int:
