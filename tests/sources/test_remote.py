@@ -51,7 +51,7 @@ def bucket(monkeypatch):
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", "testing")
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "hunter2")
     s3fs.S3FileSystem.clear_instance_cache()
-    s3fs.S3FileSystem().mkdir("bucket")
+    s3fs.S3FileSystem().mkdir("data")
     yield s3fs.S3FileSystem()
     s3fs.S3FileSystem.clear_instance_cache()
     server.stop()
@@ -97,22 +97,22 @@ def test_a_signed_url_is_read_but_never_shown(web, tmp_path, rows):
 
 def test_s3(bucket, tmp_path, rows, read):
     pandas = pytest.importorskip("pandas")
-    pandas.DataFrame(rows, columns=["a", "b", "c"]).to_parquet("s3://bucket/table.parquet")
-    convert("s3://bucket/table.parquet", "s3://bucket/data.zarr")
-    assert_array_equal(read("s3://bucket/data.zarr", ["c"], 1000), rows[:, 2:])
+    pandas.DataFrame(rows, columns=["a", "b", "c"]).to_parquet("s3://data/table.parquet")
+    convert("s3://data/table.parquet", "s3://data/data.zarr")
+    assert_array_equal(read("s3://data/data.zarr", ["c"], 1000), rows[:, 2:])
     with pytest.raises(OptionError, match="exists"):
-        convert(rows, "s3://bucket/data.zarr")
-    convert(-rows, "s3://bucket/data.zarr", overwrite=True)
-    array = zarr.open("s3://bucket/data.zarr", mode="r", storage_options={"key": "a", "secret": "hunter2"})
+        convert(rows, "s3://data/data.zarr")
+    convert(-rows, "s3://data/data.zarr", overwrite=True)
+    array = zarr.open("s3://data/data.zarr", mode="r", storage_options={"key": "a", "secret": "hunter2"})
     assert_array_equal(read(array, None, 1000), -rows)
-    assert open_source(array).label == "s3://bucket/data.zarr"
+    assert open_source(array).label == "s3://data/data.zarr"
 
     zarr.create_array(tmp_path / "data.zarr", data=rows)
-    bucket.put_file(shutil.make_archive(tmp_path / "data", "zip", tmp_path, "data.zarr"), "bucket/data.zip")
-    assert_array_equal(read("s3://bucket/data.zip", None, 1000), rows)
+    bucket.put_file(shutil.make_archive(tmp_path / "data", "zip", tmp_path, "data.zarr"), "data/data.zip")
+    assert_array_equal(read("s3://data/data.zip", None, 1000), rows)
 
-    bucket.pipe_file("bucket/data.zarr/c/0/0", b"damaged")
-    with pytest.raises(DataError, match="chunk c/0/0 of s3://bucket/data.zarr is corrupt"):
-        read("s3://bucket/data.zarr")
-    with pytest.raises(SourceNotFoundError, match="s3://bucket/typo.zarr"):
-        open_source("s3://bucket/typo.zarr")
+    bucket.pipe_file("data/data.zarr/c/0/0", b"damaged")
+    with pytest.raises(DataError, match="chunk c/0/0 of s3://data/data.zarr is corrupt"):
+        read("s3://data/data.zarr")
+    with pytest.raises(SourceNotFoundError, match="s3://data/typo.zarr"):
+        open_source("s3://data/typo.zarr")
