@@ -158,7 +158,7 @@ def failures(folder):
             result = dentropy.entropy(path, tol=tol, client=cluster.client, checkpoint=checkpoint, **shards)
             print(
                 f"tol={tol}, client killed, then resumed as a second worker joins: "
-                f"{len(set(cluster.started(search)) - before)} searches of 20 left after {saved} saved, "
+                f"{len(set(cluster.started(search)) - before)} searches left after {saved} saved, "
                 f"{len(cluster.client.nthreads())} workers at the end, change {result.value - expected:.1e}"
             )
 
