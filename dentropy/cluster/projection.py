@@ -89,7 +89,7 @@ def _project(request: Request, sources: Sequence[Source], runner: Runner) -> Pro
     blocks = -(-rows // block)
     values = sum(shape.rows for shape in request.shapes) * d
     shuffled = not request.fits_one_shard
-    use_probes = options.tol is not None and shuffled and not request.local
+    use_probes = options.tol is not None and shuffled
 
     tol = _TYPICAL_TOL if options.tol is None else options.tol
     probes = count_for(_TYPICAL_PROBE_VARIANCE * len(widths), tol, rows) if tol else rows

@@ -74,7 +74,7 @@ def _fit(request: Request, thinned: bool, *surveyed: Surveyed) -> Planned | list
         sample.repeats * side.count > MAX_TIED_SHARE * len(sample.places) ** 2
         for sample, side in zip(cleaned, sides, strict=True)
     )
-    use_probes = request.options.tol is not None and not request.local and not repeated
+    use_probes = request.options.tol is not None and not repeated
     count = probes.count_needed(job, samples, sides[0].count) if use_probes else None
     return Planned(job, count, [_describe(request), digests, _map_fingerprints(job, samples[0])])
 

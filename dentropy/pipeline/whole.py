@@ -31,7 +31,7 @@ def estimate_whole(
     samples = [_sample(request, cleaned.rows) for cleaned in shard]
     job = prepare(request, sides, samples, [len(cleaned.places) for cleaned in shard])
 
-    if options.tol and not request.local:
+    if options.tol:
         every = [cleaned.rows for cleaned in shard]
         count = len(shard[0].places)
         wanted = probes.count_needed(job, samples, count)
