@@ -10,6 +10,8 @@ import argparse
 import signal
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import dask
 from dask_jobqueue import SLURMCluster
@@ -53,14 +55,25 @@ def start_cluster(args: argparse.Namespace, key_folder: str) -> SLURMCluster:
     )
 
 
+@contextmanager
+def running_cluster(args: argparse.Namespace) -> Iterator[SLURMCluster]:
+    with tempfile.TemporaryDirectory(prefix=".dentropy-tls-", dir=".") as key_folder:
+        cluster = start_cluster(args, key_folder)
+        try:
+            with cluster:
+                yield cluster
+        finally:
+            # dask-jobqueue would delete its key files at exit, and print a traceback as their folder is gone.
+            for name in ("ca_file", "cert", "key"):
+                if file := getattr(cluster, f"_job_{name}", None):
+                    file.close()
+
+
 def main() -> int:
     args = parse_arguments()
     # SIGTERM must unwind as Ctrl-C does, so that the jobs are cancelled.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with (
-        tempfile.TemporaryDirectory(prefix=".dentropy-tls-", dir=".") as key_folder,
-        start_cluster(args, key_folder) as cluster,
-    ):
+    with running_cluster(args) as cluster:
         if args.print_script:
             print(cluster.job_script())
             return 0
