@@ -21,19 +21,19 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-def split(lines: Iterable[str], separator: str, label: str) -> Iterator[Row]:
+def split(lines: Iterable[str], separator: str, label: str, first_line: int = 1) -> Iterator[Row]:
     """The rows that are neither empty nor a comment."""
     # Comments are blanked, not dropped, to keep the count of lines.
     lines = ("" if "#" in line and COMMENT.match(line) else line for line in lines)
     if separator == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    line = 1
+    line = first_line
     try:
         for cells in reader:
             if any(map(str.strip, cells)):
                 yield Row(line, cells)
-            line = reader.line_num + 1
+            line = first_line + reader.line_num
     except csv.Error as error:
         raise DataError(f"line {line} of {label} has a stray or unclosed quotation mark ({error})") from None
 

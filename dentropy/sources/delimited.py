@@ -3,7 +3,7 @@
 import io
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from itertools import dropwhile, islice
+from itertools import chain, islice
 
 import numpy as np
 
@@ -12,13 +12,14 @@ from dentropy.errors import DataError
 from dentropy.sources.cells import Row, is_missing, is_number, split, to_float
 from dentropy.sources.layout import find_layout
 from dentropy.sources.locations import filesystem, open_file, reading, without_secrets
+from dentropy.sources.plain_lines import parse_plain
 from dentropy.sources.source import Source, in_memory
 from dentropy.sources.values import LARGEST_EXACT_INTEGER, refuse_column, refuse_integer
 
 SWAP_MARKS = str.maketrans(",.", ".,")
 FEWEST_TOTALLED_ROWS = 10
 HEAD_LINES = 400
-BATCH_CELLS = 50_000
+BATCH_CELLS = 100_000
 PROGRESS_BYTES = 2**18
 # The rows are copied when their batches are joined, and the estimate needs room too.
 LARGEST_SHARE_OF_MEMORY = 0.25
@@ -54,21 +55,42 @@ class TextTable:
 
     def batches(self) -> Iterator[np.ndarray]:
         """The rows as float64, some thousands at a time."""
-        layout = self.layout
         count, sums = 0, np.zeros(len(self.places))
         with reading(self.label), closing(self._lines()) as lines:
-            rows = dropwhile(
-                lambda row: row.line < layout.first_line, split(lines, layout.separator, self.label)
-            )
-            while batch := list(islice(rows, max(1, BATCH_CELLS // layout.width))):
-                self._check_widths(batch)
-                values = np.column_stack([self._parse(batch, j) for j in range(len(self.places))])
+            for values, line in self._parse_batches(lines):
                 with np.errstate(all="ignore"):
                     count, sums = count + len(values), sums + np.nansum(values, axis=0)
-                last_line = batch[-1].line
+                last_row, last_line = values[-1], line
                 yield values
-        if count > FEWEST_TOTALLED_ROWS and _is_total(values[-1], sums):
+        if count > FEWEST_TOTALLED_ROWS and _is_total(last_row, sums):
             raise DataError(f"line {last_line} of {self.label} is the total of the rows above; delete it")
+
+    def _parse_batches(self, lines: Iterator[str]) -> Iterator[tuple[np.ndarray, int]]:
+        """Each batch of rows, and the line on which the last of them begins."""
+        first = self.layout.first_line
+        lines = islice(lines, first - 1, None)
+        while batch := list(islice(lines, max(1, BATCH_CELLS // self.layout.width))):
+            if (values := parse_plain(batch, self.layout, self.places)) is not None:
+                yield values, first + len(batch) - 1
+            elif rows := self._split(batch, lines, first):
+                self._check_widths(rows)
+                yield np.column_stack([self._parse(rows, j) for j in range(len(self.places))]), rows[-1].line
+            first += len(batch)
+
+    def _split(self, batch: list[str], rest: Iterator[str], first: int) -> list[Row]:
+        """A batch's rows. It grows by lines from ``rest`` until a row ends, since a cell may span lines."""
+
+        def more() -> Iterator[str]:
+            for line in rest:
+                batch.append(line)
+                yield line
+
+        rows, last = [], first + len(batch) - 1
+        for row in split(chain(batch.copy(), more()), self.layout.separator, self.label, first):
+            rows.append(row)
+            if row.line >= last:
+                break
+        return rows
 
     def _check_widths(self, batch: list[Row]) -> None:
         width, needed, unused = self.layout.width, self.layout.fields[-1].place + 1, self.layout.unused

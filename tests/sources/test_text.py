@@ -20,6 +20,12 @@ def with_line(number, line):
     return "\n".join([*LINES[: number - 1], line, *LINES[number - 1 :]])
 
 
+@pytest.fixture(params=[20, 10_000], autouse=True)
+def batch_cells(request, monkeypatch):
+    """Plain and odd lines take different routes, which must agree wherever a batch ends."""
+    monkeypatch.setattr("dentropy.sources.delimited.BATCH_CELLS", request.param)
+
+
 @pytest.fixture
 def open_text(tmp_path):
     def open_text(text, columns=None):
@@ -35,6 +41,7 @@ NAMED = {
     "old Mac": CLEAN.replace("\n", "\r"),
     "tabs": CLEAN.replace(",", "\t"),
     "aligned": CLEAN.replace(",", "   ").replace("\n", " \n  "),
+    "padded": CLEAN.replace(",", " \t "),
     "spaces after commas": CLEAN.replace(",", ", "),
     "decimal commas": FRAME.to_csv(index=False, sep=";", decimal=","),
     "quoted decimal commas": FRAME.to_csv(index=False, decimal=","),
@@ -64,6 +71,21 @@ def test_every_form_gives_the_clean_values(form, open_text):
     source = open_text((NAMED | UNNAMED)[form])
     assert_array_equal(source.array, VALUES)
     assert source.columns.names == (("x", "y", "z") if form in NAMED else ("0", "1", "2"))
+
+
+@pytest.mark.parametrize(
+    "form", ["clean", "Windows", "padded", "decimal commas", "all quoted", "trailing separators"]
+)
+def test_usual_forms_are_not_read_cell_by_cell(form, open_text, monkeypatch):
+    monkeypatch.delattr("dentropy.sources.delimited.TextTable._split")
+    assert_array_equal(open_text(NAMED[form]).array, VALUES)
+
+
+def test_a_comment_or_a_quoted_line_that_looks_like_a_row_is_not_one(open_text, monkeypatch):
+    text = 'site,x\na,1.5\n# b,2.5\n"c,3.5\nd,4.5\ne",5.5\nf,6.5\n'
+    for cells in (2, 4, 6, 8, 100):
+        monkeypatch.setattr("dentropy.sources.delimited.BATCH_CELLS", cells)
+        assert_array_equal(open_text(text, "x").array, [[1.5], [5.5], [6.5]])
 
 
 @pytest.mark.parametrize("header", [False, True])
@@ -102,6 +124,9 @@ def test_a_text_column_is_named_and_can_be_left_out(open_text):
         (with_line(450, "1,2,3,4"), "line 450 .* too many values"),
         (with_line(450, "x,y,z"), "line 450, column 'x', .* 'x', which is not a number"),
         (with_line(450, '1,"2,3'), "line 450 .* quotation mark"),
+        (with_line(450, '1,"2"5,3'), "line 450 .* quotation mark"),
+        (with_line(450, "1  3").replace(",", " "), "line 450 .* too few values"),
+        (CLEAN.replace("\n", ",\n") + "1,2,3,NA", "line 502 .* too many values"),
         (with_line(2, "#DIV/0!,#DIV/0!,#DIV/0!"), "line 2, column 'x'"),
         (with_line(9, "1,2_0,3"), "line 9, column 'y'"),
         (with_line(9, f"{2**60 + 1},2,3"), "line 9, .* too large for float64"),
