@@ -30,6 +30,13 @@ def test_the_summary_gives_unit_interval_and_truth(store, capsys):
     assert all(words in printed for words in ("bits", "95% interval", "true value    0.0000"))
 
 
+def test_an_infinite_truth_is_left_out(tmp_path, capsys):
+    assert main(["simulate", str(tmp_path / "t.zarr"), "--rows", "500", "--law", "student"]) == 0
+    assert status(tmp_path / "t.zarr", "--alpha", 0.3, "--transform", "none") == 0
+    printed = capsys.readouterr().out
+    assert "95% interval" in printed and "true value" not in printed
+
+
 @pytest.mark.parametrize(
     ("flags", "options"),
     [

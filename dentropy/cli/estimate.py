@@ -11,19 +11,8 @@ from dentropy.cli.arguments import add_cluster_arguments, columns, count
 from dentropy.errors import OptionError
 
 _OPTIONS = (
-    *(
-        "alpha",
-        "weights",
-        "k",
-        "c0",
-        "transform",
-        "bounds",
-        "search",
-        "shard_rows",
-        "tol",
-        "nan_policy",
-        "base",
-    ),
+    *("alpha", "weights", "k", "c0", "transform", "bounds"),
+    *("search", "shard_rows", "tol", "nan_policy", "base"),
     *("rng", "columns", "y_columns", "given", "client", "checkpoint", "progress"),
 )
 
@@ -129,10 +118,11 @@ def run(args: argparse.Namespace) -> None:
 
 def _truth(args: argparse.Namespace, result: Any) -> str:
     """A last line for the summary, if the store records the law it was simulated from."""
-    from dentropy.laws import LAWS
+    from dentropy.sources.source import simulated_entropy
 
-    law = LAWS.get(result.data[0].get("simulated_law"))
-    if args.measure != "entropy" or law is None:
+    data = result.data[0]
+    nats = simulated_entropy(data["simulated_law"], len(data["columns"]), result.alpha)
+    if args.measure != "entropy" or nats is None:
         return ""
-    truth = law.entropy(len(result.data[0]["columns"]), result.alpha) / math.log(args.base or math.e)
+    truth = nats / math.log(args.base or math.e)
     return f"\n  {'true value':<13} {truth:.4f}, from the law that was simulated"

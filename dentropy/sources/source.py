@@ -62,10 +62,15 @@ class Source:
 
     def known_entropy(self, alpha: float) -> float | None:
         """The true Rényi entropy in nats of simulated data, if it is finite."""
-        if self.law is None or self.law not in LAWS:
-            return None
-        entropy = LAWS[self.law].entropy(len(self.columns), alpha)
-        return entropy if np.isfinite(entropy) else None
+        return simulated_entropy(self.law, len(self.columns), alpha)
+
+
+def simulated_entropy(law: str | None, dimension: int, alpha: float) -> float | None:
+    """The Rényi entropy in nats of the law that a store records, if the law is known and that is finite."""
+    if law is None or law not in LAWS:
+        return None
+    entropy = LAWS[law].entropy(dimension, alpha)
+    return entropy if np.isfinite(entropy) else None
 
 
 def in_memory(label: str, columns: Columns, rows: np.ndarray) -> Source:
