@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Iterable
 
 from dentropy.errors import OptionError
-from dentropy.sources.locations import filesystem, retrying, writing
+from dentropy.sources.locations import absolute, canonical, filesystem, is_url, overlap, retrying, writing
 
 
 def write_atomically(target: str | os.PathLike[str], data: bytes) -> None:
@@ -20,9 +20,13 @@ def write_atomically(target: str | os.PathLike[str], data: bytes) -> None:
             retrying(lambda: store.pipe_file(path, data))
 
 
+def _is_stream(path: str) -> bool:
+    """Whether it is a pipe or a device, which is written to and never replaced."""
+    return os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
+
+
 def _replace(path: str, data: bytes) -> None:
-    if os.path.exists(path) and not os.path.isfile(path):
-        # A pipe or a device is written to, never replaced.
+    if _is_stream(path):
         with open(path, "wb") as file:
             file.write(data)
         return
@@ -42,17 +46,14 @@ def _replace(path: str, data: bytes) -> None:
 
 def check_writable(target: str | os.PathLike[str], sources: Iterable[str] = ()) -> None:
     """Refuse, before any work, a local place that cannot be written, or that is an input."""
-    place = os.fspath(target)
-    if os.path.exists(place) and not (os.path.isfile(place) or os.path.isdir(place)):
+    place = absolute(os.fspath(target))
+    if _is_stream(place):
         return
-    if "://" not in place:
-        place = os.path.realpath(os.path.expanduser(place))
-    for source in sources:
-        source = source if "://" in source else os.path.realpath(os.path.expanduser(source))
-        if f"{place}/".startswith(f"{source.rstrip('/')}/"):
-            raise OptionError("the output would replace or alter the source: choose another place")
-    if "://" in place:
+    if any(overlap(place, source) for source in sources):
+        raise OptionError("the output would replace or alter the source: choose another place")
+    if is_url(place):
         return
+    place = canonical(place)
     folder = os.path.dirname(place)
     while not os.path.exists(folder):
         folder = os.path.dirname(folder)

@@ -136,7 +136,9 @@ class EntropyOperator(BaseOperator):
         except TypeError as error:
             raise OptionError(f"cannot use these options: {error}") from None
         if self.output_path:
-            check_writable(str(self.output_path), sources=samples)
+            # Beside a second sample, `given` is a third source and not a choice of columns.
+            given = [str(options["given"])] if self.other is not None and "given" in options else []
+            check_writable(str(self.output_path), sources=[*samples, *given])
 
         with DaskHook(self.dask_conn_id).get_conn() if self.dask_conn_id else nullcontext() as client:
             self.log.info("Estimating %s on %s", self.measure, client or "this worker")

@@ -86,8 +86,11 @@ def run(args: argparse.Namespace) -> None:
     samples = [args.source] if args.other is None else [args.source, args.other]
     choices.check_samples(args.measure, len(samples))
     options = {name: getattr(args, name) for name in _OPTIONS if getattr(args, name) is not None}
+    sources = samples.copy()
     if args.given is not None and args.other is None:
         options["given"] = columns(args.given)
+    elif args.given is not None:
+        sources.append(args.given)
     if args.dry_run:
         if args.output or args.plot:
             raise OptionError("--dry-run gives no result to write: leave --output and --plot out")
@@ -105,7 +108,7 @@ def run(args: argparse.Namespace) -> None:
 
         plots.check_target(args.plot)
     for target in filter(None, (args.output, args.plot)):
-        check_writable(target, sources=[*samples, *filter(None, [args.other and args.given])])
+        check_writable(target, sources)
 
     result = getattr(dentropy, choices.MEASURES[args.measure])(*samples, **options)
     document = json.dumps(result.to_dict(), indent=2, allow_nan=False)

@@ -33,6 +33,18 @@ def absolute(location: str) -> str:
     return location if is_url(location) else os.path.abspath(os.path.expanduser(location))
 
 
+def canonical(location: str) -> str:
+    """The one spelling of a place, through any links."""
+    location = absolute(location)
+    return location.rstrip("/") if is_url(location) else os.path.realpath(location)
+
+
+def overlap(first: str, second: str) -> bool:
+    """Whether two locations are the same, or one lies within the other."""
+    first, second = (f"{without_secrets(canonical(location))}/" for location in (first, second))
+    return first.startswith(second) or second.startswith(first)
+
+
 def without_secrets(text: str) -> str:
     """The text without the user, password and query string of any URL in it."""
     text = re.sub(r"(?<=://)([^\s/:]*:(?!\d+/)[^\s?]*|[^\s/?]*)@", "", text)

@@ -16,7 +16,15 @@ from zarr.storage import FsspecStore, LocalStore, StorePath
 from dentropy.columns import Columns
 from dentropy.errors import OptionError, SourceNotFoundError
 from dentropy.sources.files import DRAFT_SUFFIX, UNFINISHED_MARK, ZARR_METADATA
-from dentropy.sources.locations import absolute, filesystem, is_url, retrying, without_secrets, writing
+from dentropy.sources.locations import (
+    canonical,
+    filesystem,
+    is_url,
+    overlap,
+    retrying,
+    without_secrets,
+    writing,
+)
 from dentropy.sources.zarr_stores import ATTRIBUTE, FORMAT_VERSION
 
 CHUNK_VALUES = 2**20
@@ -39,14 +47,12 @@ class Target:
     def __init__(self, location: str | os.PathLike, overwrite: bool, source: str | None = None) -> None:
         if not isinstance(location, str | os.PathLike) or not os.fspath(location):
             raise OptionError(f"the target must be a path or URL, not {location!r}")
-        self.location = _canonical(os.fspath(location))
+        self.location = canonical(os.fspath(location))
         self.label, self.overwrite = without_secrets(self.location), overwrite
         self.draft = self.location if is_url(self.location) else self.location + DRAFT_SUFFIX
         if self.label.lower().endswith(".zip"):
             raise OptionError(f"cannot write into the zip file {self.label}; name a folder such as data.zarr")
-        if source is not None and any(
-            _overlap(path, _canonical(source)) for path in (self.label, self.draft)
-        ):
+        if source is not None and (overlap(self.location, source) or overlap(self.draft, source)):
             raise OptionError(f"the target {self.label} would replace or alter the source; choose another")
         with writing(self.label):
             self._check_free(self.location)
@@ -165,15 +171,6 @@ class Writer:
             f"{without_secrets(self.location)} is not visible here, or another command took it over; "
             "on a cluster, write to a shared file system or an object store"
         )
-
-
-def _canonical(location: str) -> str:
-    location = absolute(location)
-    return location.rstrip("/") if is_url(location) else os.path.realpath(location)
-
-
-def _overlap(first: str, second: str) -> bool:
-    return f"{first}/".startswith(f"{second}/") or f"{second}/".startswith(f"{first}/")
 
 
 def _remove(location: str) -> None:
