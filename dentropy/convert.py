@@ -12,7 +12,7 @@ from dentropy.cluster.runner import Runner
 from dentropy.columns import Selection
 from dentropy.errors import DataError
 from dentropy.progress import Progress, stage
-from dentropy.sources import Source, load, open_source
+from dentropy.sources import Source, counting_on, load, open_source
 from dentropy.sources.delimited import TextTable
 from dentropy.sources.files import open_text
 from dentropy.sources.writer import Target, Writer, chunk_rows
@@ -70,7 +70,8 @@ def convert(
         place = Target(target, overwrite, table.label)
         _stream(table, place, progress)
     else:
-        opened = open_source(source, columns)
+        with counting_on(client, source):
+            opened = open_source(source, columns)
         place = Target(target, overwrite, opened.label)
         _copy(opened, place, client, progress)
     return open_source(place.location)

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from dentropy import choices, questions
@@ -14,13 +12,12 @@ from dentropy.cluster import driver
 from dentropy.columns import Selection
 from dentropy.progress import Progress
 from dentropy.result import Result, as_tsallis
+from dentropy.sources import counting_on
 
 if TYPE_CHECKING:
     from dentropy.cluster.projection import Projection
 
 Location = str | os.PathLike[str]
-
-_OPENING = threading.Lock()
 
 
 def entropy(
@@ -252,7 +249,7 @@ def local_entropy(
     """
     from dentropy.cluster.local_plan import run_local
 
-    with _opening_on(client, data):
+    with counting_on(client, data):
         request, (source,) = questions.entropy(data, **options)
     location = data if isinstance(data, str | os.PathLike) else None
     request = dataclasses.replace(request, local=True)
@@ -275,7 +272,9 @@ def dry_run(*samples: Any, measure: str = "entropy", client: Any = None, **optio
 
     choices.check_samples(measure, len(samples))
     ask = getattr(questions, choices.MEASURES[measure])
-    question = ask(*samples, **{name: options[name] for name in options.keys() - {"checkpoint", "progress"}})
+    options = {name: options[name] for name in options.keys() - {"checkpoint", "progress"}}
+    with counting_on(client, *samples, options.get("given")):
+        question = ask(*samples, **options)
     with Runner(client) as runner:
         return project_on(runner, *question)
 
@@ -288,17 +287,6 @@ def _answer(
     progress: Progress = None,
     **options: Any,
 ) -> Result:
-    with _opening_on(client, *samples):
+    with counting_on(client, *samples, options.get("given")):
         question = ask(*samples, **options)
     return driver.run(*question, client, checkpoint, progress)
-
-
-@contextmanager
-def _opening_on(client: Any, *samples: Any) -> Iterator[None]:
-    """Opening a Dask collection may count its rows, which is work for the given client too."""
-    if hasattr(client, "as_current") and any(hasattr(sample, "__dask_graph__") for sample in samples):
-        # This sets Dask's global configuration, which overlapping threads would restore out of order.
-        with _OPENING, client.as_current():
-            yield
-    else:
-        yield

@@ -20,7 +20,7 @@ from dentropy.columns import Selection
 from dentropy.errors import DataError
 from dentropy.options import Options
 from dentropy.progress import Progress
-from dentropy.sources import Source, open_source
+from dentropy.sources import Source, counting_on, open_source
 
 #: The share of the windows in an average that must have a score.
 _LEAST_SCORED_SHARE = 0.9
@@ -118,7 +118,8 @@ class EntropyDetector(OutlierMixin, BaseEstimator):
         windows = Windows(self.window, self.step, self.sample, self.baseline)
         smooth = check_count("smooth", self.smooth, 1)
         alarm = Alarm(self.false_alarm_rate, self.direction)
-        source = open_source(X, self.columns)
+        with counting_on(client, X):
+            source = open_source(X, self.columns)
         windows.check_fit(source.n_rows, len(source.columns))
         ends = windows.ends(source.n_rows) if quiet is None else _quiet_ends(windows, source, quiet)
         with Runner(client, progress) as runner:
@@ -164,7 +165,8 @@ class EntropyDetector(OutlierMixin, BaseEstimator):
         """
         check_is_fitted(self)
         windows = self._scorer.windows
-        source = open_source(X, self.columns)
+        with counting_on(client, X):
+            source = open_source(X, self.columns)
         self._check_sensors(source)
         windows.check_fit(source.n_rows, len(source.columns))
         ends = windows.ends(source.n_rows)
@@ -242,7 +244,8 @@ def _quiet_ends(windows: Windows, source: Source, quiet: Any) -> np.ndarray:
 
 
 def _read_labels(labels: Any, n_rows: int, runner: Runner) -> np.ndarray:
-    source = open_source(labels)
+    with counting_on(runner.client, labels):
+        source = open_source(labels)
     if (source.n_rows, len(source.columns)) != (n_rows, 1):
         raise DataError(
             f"labels must be one column with a value for each of the {n_rows} steps, "

@@ -10,9 +10,10 @@ from dentropy.anomaly.calibration import Calibration
 from dentropy.anomaly.stream import map_blocks
 from dentropy.anomaly.windows import Windows
 from dentropy.cluster.runner import Runner
+from dentropy.columns import Selection
 from dentropy.options import Options
 from dentropy.progress import Progress
-from dentropy.sources import open_source
+from dentropy.sources import counting_on, open_source
 
 
 def sliding_entropy(
@@ -26,7 +27,7 @@ def sliding_entropy(
     k: int | None = None,
     c0: float | None = None,
     transform: str = "auto",
-    columns: Any = None,
+    columns: Selection = None,
     base: float | None = None,
     rng: Any = None,
     client: Any = None,
@@ -81,7 +82,8 @@ def sliding_entropy(
     """
     options = Options(alpha, weights, k, c0, transform, base=base, rng=rng)
     windows = Windows(window, step, sample)
-    source = open_source(data, columns)
+    with counting_on(client, data):
+        source = open_source(data, columns)
     windows.check_fit(source.n_rows, len(source.columns))
     ends = windows.ends(source.n_rows)
     with Runner(client, progress) as runner:

@@ -1,7 +1,9 @@
 """Any input as blocks of float64 rows, with NaN where a value is missing."""
 
 import os
-from collections.abc import Mapping
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,9 @@ from dentropy.sources.arrays import from_array
 from dentropy.sources.source import Block, Source, load
 from dentropy.sources.tables import from_mapping, from_pandas
 
-__all__ = ["Block", "Source", "load", "open_source"]
+__all__ = ["Block", "Source", "counting_on", "load", "open_source"]
+
+_COUNTING = threading.Lock()
 
 
 def open_source(data: Any, columns: Selection = None) -> Source:
@@ -61,3 +65,14 @@ def open_source(data: Any, columns: Selection = None) -> Source:
     if isinstance(data, Mapping):
         return from_mapping(data, columns)
     return from_array(data, columns)
+
+
+@contextmanager
+def counting_on(client: Any, *inputs: Any) -> Iterator[None]:
+    """Open inputs within this: counting a Dask collection's rows is work for the given client too."""
+    if hasattr(client, "as_current") and any(hasattr(data, "__dask_graph__") for data in inputs):
+        # This sets Dask's global configuration, which overlapping threads would restore out of order.
+        with _COUNTING, client.as_current():
+            yield
+    else:
+        yield

@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -10,6 +11,8 @@ import pytest
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
+import dentropy
+from dentropy.convert import convert
 from dentropy.errors import DataError, OptionError
 from dentropy.sources import open_source
 from dentropy.sources.source import regular_spans, spans
@@ -167,3 +170,28 @@ def test_spans_join_small_chunks_and_split_large_ones():
     assert spans([3, 3, 3, 25, 0, 2], 10) == [(0, 9), (9, 17), (17, 25), (25, 34), (34, 36)]
     assert regular_spans(25, 4, 10) == [(0, 8), (8, 16), (16, 25)]
     assert regular_spans(0, 4, 10) == []
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda frame, client, folder: convert(frame, folder / "out.zarr", client=client).n_rows,
+        lambda frame, client, folder: len(dentropy.sliding_entropy(frame, window=1, client=client)),
+        lambda frame, client, folder: len(
+            dentropy.EntropyDetector(0.1)
+            .fit(frame, client=client)
+            .detect(frame, frame.a > 0, client=client)
+            .scores
+        ),
+        lambda frame, client, folder: (
+            dentropy.dry_run(
+                np.zeros(1000), np.zeros(1000), given=frame, measure="mutual-information", client=client
+            ).rows
+        ),
+    ],
+    ids=["convert", "sliding_entropy", "detector", "dry_run"],
+)
+def test_rows_are_counted_on_the_given_client(call, client, rows, tmp_path):
+    frame = dd.from_pandas(pd.DataFrame(rows, columns=NAMES), 2)
+    with dask.config.set(scheduler=lambda *_, **__: pytest.fail("computed away from the client")):
+        assert call(frame, client, tmp_path) == len(rows)
