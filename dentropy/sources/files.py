@@ -13,6 +13,7 @@ from dentropy.columns import Selection
 from dentropy.errors import DataError, SourceNotFoundError
 from dentropy.sources.arrays import from_array, from_npy
 from dentropy.sources.delimited import TextTable, from_text
+from dentropy.sources.json_tables import from_json
 from dentropy.sources.locations import (
     DECOMPRESSORS,
     absolute,
@@ -26,7 +27,6 @@ from dentropy.sources.locations import (
     without_secrets,
 )
 from dentropy.sources.source import Source
-from dentropy.sources.tables import from_mapping
 
 ZARR_METADATA = ("zarr.json", ".zarray", ".zgroup")
 UNFINISHED_MARK = "dentropy-unfinished"
@@ -63,7 +63,7 @@ def from_path(location: str, selection: Selection) -> Source:
                     return from_array(np.load(file), selection, label)
             case "json":
                 with open_file(location) as (file, _):
-                    return _from_json(json.load(file), selection, label)
+                    return from_json(json.load(file), selection, label)
             case _:
                 return from_text(TextTable(location, selection))
 
@@ -132,16 +132,16 @@ def _inner_name(location: str, label: str) -> str:
 def _zip_member(location: str) -> tuple[str, str] | None:
     """The archive and the path within it, if the location is a zipped Zarr store or lies in one."""
     match = re.fullmatch(r"(.*\.zip)(?:/(.*))?", location, re.IGNORECASE)
-    if match is None or not filesystem(match[1])[0].isfile(filesystem(match[1])[1]):
+    if match is None:
         return None
-    roots = [
-        os.path.dirname(name) for name in _zip_names(match[1]) if os.path.basename(name) in ZARR_METADATA
-    ]
+    archive, inner = match[1], match[2] or ""
+    fs, path = filesystem(archive)
+    names = _zip_names(archive) if fs.isfile(path) else []
+    roots = [os.path.dirname(name) for name in names if os.path.basename(name) in ZARR_METADATA]
     if not roots:
         return None
     # Zipping a store's folder, rather than its content, puts the folder's name before every path.
-    inner = match[2] or ""
-    return match[1], inner if inner in roots else f"{min(roots, key=len)}/{inner}".strip("/")
+    return archive, inner if inner in roots else f"{min(roots, key=len)}/{inner}".strip("/")
 
 
 def _zarr_store(location: str) -> Any:
@@ -154,22 +154,3 @@ def _zarr_store(location: str) -> Any:
     if is_url(archive):
         return f"zip://{inner}::{archive}"
     return zarr.open(zarr.storage.ZipStore(archive, mode="r"), path=inner, mode="r")
-
-
-def _from_json(content: Any, selection: Selection, label: str) -> Source:
-    """Named columns, a list of such chains or of records, or a list of rows."""
-    if isinstance(content, dict):
-        content = [content]
-    if not (isinstance(content, list) and content and all(isinstance(chain, dict) for chain in content)):
-        return from_array(content, selection, label)
-    table: dict[str, list] = {name: [] for name in content[0]}
-    for number, chain in enumerate(content):
-        values = {name: value if isinstance(value, list) else [value] for name, value in chain.items()}
-        if values.keys() != table.keys():
-            raise DataError(f"item {number} of {label} has other names than the first")
-        # Otherwise chains whose lengths make up for each other would pair the wrong values.
-        if len(content) > 1 and len(set(map(len, values.values()))) > 1:
-            raise DataError(f"the columns in item {number} of {label} differ in length")
-        for name, column in values.items():
-            table[name] += column
-    return from_mapping(table, selection, label)

@@ -87,6 +87,7 @@ def test_json(arrange, tmp_path, frame, read):
     [
         ("a.json", '[{"a": [1, 2], "b": [1]}, {"a": [1], "b": [1, 2]}]', "item 0 .* differ in length"),
         ("a.json", '[{"a": [1]}, {"b": [1]}]', "item 1 .* other names"),
+        ("a.json", '{"a": {"0": 1, "1": 2}}', 'rows or columns.*orient="records"'),
         ("a.json", "[[1, 2], [3]]", "differ in length"),
         ("a.json", '{"a": [1', "a.json is corrupt"),
         ("a.npy", "1,2", "a.npy is corrupt"),
