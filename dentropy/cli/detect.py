@@ -10,7 +10,7 @@ from dentropy.errors import OptionError
 #: Flags that are passed to the detector when given, so that its defaults are stated only once.
 _SETTINGS = (
     *("false_alarm_rate", "direction", "baseline", "smooth", "window", "step", "sample"),
-    *("alpha", "weights", "k", "c0", "columns", "rng"),
+    *("alpha", "weights", "k", "c0", "rng"),
 )
 
 
@@ -91,17 +91,17 @@ def run(args: argparse.Namespace) -> None:
 
     settings = {name: getattr(args, name) for name in _SETTINGS if getattr(args, name) is not None}
     cluster = {"client": args.client, "progress": args.progress}
-    detector = EntropyDetector(**settings)
-    if args.quiet:
-        detector.fit(args.quiet, **cluster)
+    detector, recording = EntropyDetector(**settings), open_source(args.source, args.columns)
+    if args.quiet is not None:
+        detector.fit(open_source(args.quiet, args.columns), **cluster)
     else:
-        quiet = np.zeros(open_source(args.source, args.columns).n_rows, bool)
+        quiet = np.zeros(recording.n_rows, bool)
         for span in args.quiet_steps:
             if (span.stop or 0) > len(quiet) or not quiet[span].size:
                 raise OptionError(f"--quiet-steps must name steps within 0:{len(quiet)}")
             quiet[span] = True
-        detector.fit(args.source, quiet=quiet, **cluster)
-    detection = detector.detect(args.source, args.labels, **cluster)
+        detector.fit(recording, quiet=quiet, **cluster)
+    detection = detector.detect(recording, args.labels, **cluster)
 
     if args.zarr:
         detection.to_zarr(args.zarr, overwrite=args.overwrite)

@@ -45,11 +45,20 @@ def test_the_summary_lists_events(readings, capsys):
     assert "1200" in [line.split()[0] for line in capsys.readouterr().out.splitlines()]
 
 
+@pytest.mark.parametrize("quiet", ["--quiet quiet.npy", "--quiet-steps 0:1000"])
+def test_columns_choose_the_sensors_of_both_recordings(readings, capsys, quiet):
+    assert main(f"detect readings.zarr {quiet} --columns 9,1,2,3,4,5,6,7 --json".split()) == 0
+    chosen = readings[:, [9, *range(1, 8)]]
+    expected = EntropyDetector().fit(chosen[:1000]).detect(chosen)
+    assert json.loads(capsys.readouterr().out)["scores"][6:] == expected.scores[6:].tolist()
+
+
 @pytest.mark.parametrize(
     ("flags", "status", "words"),
     [
         ("--quiet-steps 0:9000", 2, "within 0:1500"),
         ("--quiet-steps 0:20", 1, "more quiet data"),
+        ("--quiet=", 1, "empty"),
         ("--quiet absent.npy", 1, "absent.npy"),
         ("--quiet quiet.npy --plot out.txt", 2, ".png"),
         ("--quiet quiet.npy --zarr readings.zarr --overwrite", 2, "alter the source"),
