@@ -3,8 +3,9 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 import zarr
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 from dentropy.cli import main
 from dentropy.convert import convert
@@ -72,6 +73,17 @@ def test_precision_and_missing_values_are_kept(target, tmp_path):
     columns = convert(packed, tmp_path / "packed.zarr").columns
     assert (columns.dtypes, columns.steps) == ((np.int16,), (0.1,))
     assert_array_equal(stored(tmp_path / "packed.zarr"), [[1e6 + 0.1], [1e6 + 0.2]])
+
+
+def test_values_that_outgrew_their_stored_float32_are_not_rounded(target):
+    single = np.float32(ROWS)
+    packed = zarr.create_array({}, data=single, attributes={"add_offset": 1e6})
+    decoded = xr.decode_cf(xr.DataArray(single, attrs={"add_offset": 1e6}).to_dataset(name="v")).v
+    altered = xr.DataArray(ROWS + 1e6)
+    altered.encoding["dtype"] = "float32"
+    for source in (packed, decoded, altered):
+        convert(source, target, overwrite=True)
+        assert_allclose(stored(target) - 1e6, ROWS, rtol=0, atol=1e-6)
 
 
 def test_a_later_format_is_refused(target):

@@ -62,11 +62,18 @@ def _storage(variable: Any) -> tuple[np.dtype, float | None]:
     stored = np.dtype(variable.encoding.get("dtype", variable.dtype))
     packing = Packing.of({**variable.encoding, **variable.attrs}, stored)
     # An encoding outlives interpolation and the like, so it counts only if the values still fit it.
-    head = _decoded(variable[:1000]).values.astype(float) if stored != variable.dtype else np.empty(0)
-    head = (head[np.isfinite(head)] - packing.offset) / packing.scale
-    if stored.kind in "iu" and not np.allclose(head, head.round(), rtol=1e-6, atol=0.05):
+    if stored != variable.dtype and not _fits(variable, packing):
         return variable.dtype, None
-    return packing.dtype, packing.step
+    return packing.precision, packing.step
+
+
+def _fits(variable: Any, packing: Packing) -> bool:
+    """Whether the first values are ones that the packing can store."""
+    head = _decoded(variable.isel(dict.fromkeys(variable.dims[:1], slice(1000)))).values.astype(float)
+    head = (head[np.isfinite(head)] - packing.offset) / packing.scale
+    if packing.dtype.kind in "iu":
+        return np.allclose(head, head.round(), rtol=1e-6, atol=0.05)
+    return packing.precision.kind != "f" or np.array_equal(head, head.astype(packing.precision))
 
 
 def _decoded(variable: Any) -> Any:

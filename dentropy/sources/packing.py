@@ -38,6 +38,11 @@ class Packing(NamedTuple):
         return (self.scale, self.offset) != (1, 0)
 
     @property
+    def precision(self) -> np.dtype:
+        """The dtype that describes the values. Unpacked floats no longer fit the one they were stored in."""
+        return np.dtype(float) if self.changes_values and self.dtype.kind == "f" else self.dtype
+
+    @property
     def step(self) -> float | None:
         """The distance between the values that can be stored, if they are packed integers."""
         return abs(self.scale) if self.changes_values and self.dtype.kind in "iu" else None

@@ -81,7 +81,9 @@ def _from_group(group: zarr.Group, selection: Selection, label: str) -> Source:
 
     arrays = list(variables.values())
     packings = [packing_of(array) for array in arrays]
-    available = Columns(tuple(variables), tuple(p.dtype for p in packings), tuple(p.step for p in packings))
+    available = Columns(
+        tuple(variables), tuple(p.precision for p in packings), tuple(p.step for p in packings)
+    )
     chosen = (
         [arrays[j] for j in available.positions(selection)] if any(a.ndim == 1 for a in arrays) else arrays
     )
@@ -111,7 +113,7 @@ def _from_array(array: zarr.Array, selection: Selection, label: str) -> Source:
         )
     else:
         packing = packing_of(array)
-        available = Columns.numbered(width, packing.dtype, packing.step)
+        available = Columns.numbered(width, packing.precision, packing.step)
         available = replace(available, names=_column_labels(array) or available.names)
     positions, columns = select(available, selection, label)
     source = _from_readers([ArrayReader(array, positions, columns, label)], columns, label)

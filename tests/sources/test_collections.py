@@ -160,6 +160,11 @@ def test_an_encoding_gives_the_step_only_while_the_values_fit_it(rows):
     assert open_source(packed.copy(data=rows)).columns.steps == (None,) * 3
 
 
+def test_a_scalar_variable_can_be_left_out(rows, read):
+    with_scalar = xr.decode_cf(dataset(rows).assign(crs=((), 0, {"_FillValue": -1})))
+    assert_array_equal(read(with_scalar, NAMES), rows)
+
+
 def test_a_filtered_dask_frame_with_empty_partitions(rows, read):
     frame = pd.DataFrame(rows, columns=NAMES).sort_values("a", ignore_index=True)
     lazy = dd.from_pandas(frame, 5)
