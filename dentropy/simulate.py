@@ -73,7 +73,7 @@ def simulate(
             raise OptionError(f"{name} must be a whole number of at least {least}, not {value!r}")
     if law not in LAWS:
         raise OptionError(f"law must be one of {', '.join(LAWS)}, not {law!r}")
-    if not any(np.dtype(name) == dtype for name in DTYPES if not isinstance(dtype, str) or dtype == name):
+    if dtype not in (*DTYPES, np.float32, np.float64, float):
         raise OptionError(f"dtype must be one of {', '.join(DTYPES)}, not {dtype!r}")
     rows, dimension, seed = int(rows), int(dimension), int(seed)
 

@@ -106,15 +106,12 @@ def test_a_mistake_gets_one_line(store, capsys, arguments, code, words):
     ],
 )
 def test_nothing_is_imported_that_is_not_used(store, arguments, unwanted):
-    command = [
-        sys.executable,
-        "-X",
-        "importtime",
-        "-m",
-        "dentropy",
-        *(a.replace("STORE", store) for a in arguments),
-    ]
-    report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    imported = {line.split("|")[-1].strip() for line in report.splitlines()}
+    # At exit, because --help ends the process itself.
+    code = (
+        "import atexit, runpy, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr));"
+        "runpy.run_module('dentropy', run_name='__main__')"
+    )
+    command = [sys.executable, "-c", code, *(a.replace("STORE", store) for a in arguments)]
+    imported = set(subprocess.run(command, capture_output=True, text=True, check=True).stderr.split())
     assert "dentropy.errors" in imported
     assert not imported & unwanted
