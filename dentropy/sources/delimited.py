@@ -12,7 +12,6 @@ from dentropy.errors import DataError
 from dentropy.sources.cells import Row, is_missing, is_number, split, to_float
 from dentropy.sources.layout import find_layout
 from dentropy.sources.locations import filesystem, open_file, reading, without_secrets
-from dentropy.sources.plain_lines import parse_plain
 from dentropy.sources.source import Source, in_memory
 from dentropy.sources.values import LARGEST_EXACT_INTEGER, refuse_column, refuse_integer
 
@@ -67,6 +66,8 @@ class TextTable:
 
     def _parse_batches(self, lines: Iterator[str]) -> Iterator[tuple[np.ndarray, int]]:
         """Each batch of rows, and the line on which the last of them begins."""
+        from dentropy.sources.plain_lines import parse_plain
+
         first = self.layout.first_line
         lines = islice(lines, first - 1, None)
         while batch := list(islice(lines, max(1, BATCH_CELLS // self.layout.width))):
