@@ -5,6 +5,8 @@ import math
 import numba
 import numpy as np
 
+from dentropy.compiled import compiled
+
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _ROUNDS = 6
 
@@ -21,7 +23,7 @@ def _key(seed: int, purpose: str) -> np.uint64:
     return np.random.SeedSequence([seed, *purpose.encode()]).generate_state(1, np.uint64)[0]
 
 
-@numba.njit(nogil=True, cache=True)
+@compiled
 def _uniforms(numbers: np.ndarray, key: np.uint64) -> np.ndarray:
     out = np.empty(len(numbers))
     for i in range(len(numbers)):
@@ -34,7 +36,7 @@ def uniforms(numbers: np.ndarray, seed: int, purpose: str) -> np.ndarray:
     return _uniforms(np.ascontiguousarray(numbers, np.int64), _key(seed, purpose))
 
 
-@numba.njit(nogil=True, cache=True)
+@compiled
 def _permute(numbers: np.ndarray, size: int, side: int, key: np.uint64, inverse: bool) -> np.ndarray:
     out = np.empty(len(numbers), np.int64)
     for i in range(len(numbers)):
@@ -66,7 +68,7 @@ def permute(numbers: np.ndarray, size: int, seed: int, purpose: str, *, inverse:
     return _permute(numbers, size, math.isqrt(size) + 1, _key(seed, purpose), inverse)
 
 
-@numba.njit(nogil=True, cache=True)
+@compiled
 def _digest(bits: np.ndarray, start: int) -> np.uint64:
     total = np.uint64(0)
     for i in range(len(bits)):

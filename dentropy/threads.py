@@ -35,6 +35,8 @@ class Threads:
             return list(pool.map(function, items))
 
 
+SERIAL = Threads()
+
 _controller = cache(ThreadpoolController)
 _lock = threading.Lock()
 _limiters: list[Any] = []

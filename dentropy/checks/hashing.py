@@ -1,10 +1,11 @@
 """Find equal rows by their hashes, which sort far faster than rows do."""
 
-import numba
 import numpy as np
 
+from dentropy.compiled import compiled, read_only
 
-@numba.njit(nogil=True, cache=True)
+
+@compiled
 def _hashes(rows: np.ndarray, skip: int) -> np.ndarray:
     out = np.empty(len(rows), np.uint64)
     for i in range(len(rows)):
@@ -25,6 +26,4 @@ def distinct(rows: np.ndarray) -> np.ndarray:
 
 def hash_rows(rows: np.ndarray, skip: int = -1) -> np.ndarray:
     """A 64-bit hash of each row, without column ``skip``. Zeros of either sign hash alike."""
-    rows = np.ascontiguousarray(rows).view()
-    rows.flags.writeable = False  # numba would compile once more for writeable arrays
-    return _hashes(rows, skip)
+    return _hashes(read_only(rows), skip)

@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass
 
-import numba
 import numpy as np
+
+from dentropy.compiled import compiled, read_only
 
 #: Squares of deviations outside this range would overflow or vanish.
 SAFE_RANGE = (1e-140, 1e140)
 
 
-@numba.njit(nogil=True, cache=True)
+@compiled
 def _scan(rows: np.ndarray, first: int, lag: int, unit: np.ndarray) -> tuple[int, int, int, np.ndarray]:
     """Rows summed, rows incomplete, the first of those, and five statistics per column.
 
@@ -57,9 +58,7 @@ class Moments:
 
     @classmethod
     def of(cls, rows: np.ndarray, start: int, lag: int) -> "Moments":
-        rows = rows.view()
-        rows.flags.writeable = False  # numba would compile once more for writeable arrays
-        unit = np.ones(rows.shape[1])
+        rows, unit = read_only(rows), np.ones(rows.shape[1])
         count, missing, row, totals = _scan(rows, -start % lag, lag, unit)
         size = np.abs(totals[:2]).max(axis=0)
         if count and not SAFE_RANGE[0] < size.min() <= size.max() < SAFE_RANGE[1]:

@@ -41,7 +41,8 @@ def plan_job(request: Request, inputs: Inputs, runner: Runner, fingerprint: bool
             blocks = inputs.blocks(graph, side)
             parts = [graph.add(_survey_block, block.rows, block.start, plan, fingerprint) for block in blocks]
             surveys.append(graph.reduce(_merge_surveys, parts))
-        (outcome,) = runner.run(graph, [graph.add(_fit, request, max(lags) > 1, *surveys)], "Surveying")
+        fitted = graph.add(_fit, request, max(lags) > 1, runner.threads_each(1), *surveys)
+        (outcome,) = runner.run(graph, [fitted], "Surveying")
         if isinstance(outcome, Planned):
             return outcome
         lags = outcome
@@ -57,7 +58,7 @@ def _merge_surveys(*parts: Surveyed) -> Surveyed:
     return Survey.merge(*surveys), sum(digests) % 2**64
 
 
-def _fit(request: Request, thinned: bool, *surveyed: Surveyed) -> Planned | list[int]:
+def _fit(request: Request, thinned: bool, threads: int, *surveyed: Surveyed) -> Planned | list[int]:
     """The job, or the lags at which to survey again."""
     surveys, digests = zip(*surveyed, strict=True)
     if not thinned and max(lags := [wanted_lag(request, survey) for survey in surveys]) > 1:
@@ -67,7 +68,7 @@ def _fit(request: Request, thinned: bool, *surveyed: Surveyed) -> Planned | list
         clean(side.cleaning, Rows(*survey.sample)) for side, survey in zip(sides, surveys, strict=True)
     ]
     samples = [sample.rows for sample in cleaned]
-    job = prepare(request, sides, samples, [side.count for side in sides])
+    job = prepare(request, sides, samples, [side.count for side in sides], Threads(threads))
 
     # A copy shows in the sample only if its twin was drawn too. Probes cannot drop copies; shards can.
     repeated = any(

@@ -6,8 +6,9 @@ shrinks, and on normal data it gives an unbiased estimate however large the ball
 
 import math
 
-import numba
 import numpy as np
+
+from dentropy.compiled import compiled
 
 #: Q/q may exceed V by this many nats at most. Otherwise one row far in the tail outweighs the rest.
 _MOST_EXCESS = 5.0
@@ -18,7 +19,7 @@ _BLOCK = 8
 _HUGE = 1e100
 
 
-@numba.njit(nogil=True, cache=True)
+@compiled
 def _sum_series(x: np.ndarray, p: np.ndarray, a: float, terms: int, work: np.ndarray) -> None:
     """Add ``terms`` terms of Σ x^m p^j / (j! (a+1)_(j+m)), by j + m, and more until it has converged.
 
@@ -49,7 +50,7 @@ def _sum_series(x: np.ndarray, p: np.ndarray, a: float, terms: int, work: np.nda
                 total[i] = 1.0
 
 
-@numba.njit(nogil=True, cache=True)
+@compiled
 def _log_normal_volumes(squared: np.ndarray, points: np.ndarray, log_unit_ball: float) -> np.ndarray:
     """Q/q = V exp(-x) Σ x^m p^j / (j! (a+1)_(j+m)), with a = d/2, x = r²/2 and p = x |y|²/2."""
     rows, ranks = squared.shape

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from dentropy.compiled import read_only
 from dentropy.neighbors.jit import kernel, step
 from dentropy.neighbors.lanes import ALL_LANES, LANES, append, filled, largest, load, smallest, store, total
 from dentropy.neighbors.layout import AXIS, COUNT, FIRST, HIGH, LOW, RIGHT, Layout, aligned
@@ -28,9 +29,7 @@ def build(points: np.ndarray, frame: Frame, threads: int = 1) -> Layout:
         rows=n,
     )
     tree.leaf_boxes[-1] = np.inf
-    points = np.ascontiguousarray(points, np.float64).view()
-    points.flags.writeable = False  # or numba would compile once for each kind
-    _fill(tree.leaves, tree.leaves.view(f"i{dtype.itemsize}"), points, centre, scale, reach)
+    _fill(tree.leaves, tree.leaves.view(f"i{dtype.itemsize}"), read_only(points), centre, scale, reach)
     tree.nodes[0] = 0, count, 0, 0
 
     def cut(root: int, whole: bool = True) -> None:

@@ -11,10 +11,12 @@ from dentropy.options import Options
 from dentropy.pipeline.request import Request
 from dentropy.pipeline.rows import Rows
 from dentropy.pipeline.two_samples import Comparison, Sample, pair_maps
+from dentropy.threads import Threads
 from dentropy.transforms import Map, fit_map, sample_rows, scaling_map
 
 #: A part of a split must expect this many times k rows in each shard, so that none runs out of neighbours.
-_PART_MARGIN = 4
+#: A borrowed split's shares are counted, not fitted, so it needs less.
+_PART_MARGIN, _BORROWED_MARGIN = 3, 2
 
 
 @dataclass(frozen=True)
@@ -95,14 +97,16 @@ def _side(options: Options, cleaning: Cleaning, survey: Survey) -> Side:
     )
 
 
-def prepare(request: Request, sides: Sequence[Side], samples: Sequence[Rows], counts: Sequence[int]) -> Job:
+def prepare(
+    request: Request, sides: Sequence[Side], samples: Sequence[Rows], counts: Sequence[int], threads: Threads
+) -> Job:
     """Choose the ranks and fit the maps, from a clean random sample of each side's ``counts`` rows."""
     searched = [count // request.shards(count) for count in counts]
     ranks = request.options.ranks(min(searched[term.side] for term in request.terms))
     if not request.fits_one_shard and min(counts) > min(searched) < 2 * ranks[-1]:
         raise OptionError(f"shards of {min(searched)} rows are too small for k={ranks[-1]}: raise shard_rows")
 
-    smallest_parts = [_PART_MARGIN * (ranks[-1] + 5) / rows for rows in searched]
+    k_shares = (ranks[-1] + 5) / np.array(searched)
 
     def fitted(side: int, columns: Sequence[int]) -> Map:
         columns = list(columns)
@@ -113,15 +117,15 @@ def prepare(request: Request, sides: Sequence[Side], samples: Sequence[Rows], co
             samples[side].values[: sample_rows(len(columns))].take(columns, axis=1),
             total_rows=counts[side],
             bounds=None if limits is None else limits[columns],
-            smallest_part=smallest_parts[side],
+            smallest_part=_PART_MARGIN * k_shares[side],
             seed=request.options.seed,
+            threads=threads,
         )
 
     if len(sides) == 1 or request.options.transform != "auto":
         maps = [fitted(term.side, term.columns) for term in request.terms]
         return Job(request, tuple(sides), ranks, tuple(maps))
-    # A borrowed split's shares are counted, not fitted, so half the margin is enough.
-    pair = [Sample(*each) for each in zip(samples, counts, np.divide(smallest_parts, 2), strict=True)]
+    pair = [Sample(*each) for each in zip(samples, counts, _BORROWED_MARGIN * k_shares, strict=True)]
     alone = [fitted(side, range(request.dimension)) for side in (0, 1)]
     maps, comparison = pair_maps(alone, pair, request.options.seed)
     return Job(request, tuple(sides), ranks, tuple(maps[term.side] for term in request.terms), comparison)

@@ -29,7 +29,7 @@ def estimate_whole(
         for side, each in zip(sides, rows, strict=True)
     ]
     samples = [_sample(request, cleaned.rows) for cleaned in shard]
-    job = prepare(request, sides, samples, [len(cleaned.places) for cleaned in shard])
+    job = prepare(request, sides, samples, [len(cleaned.places) for cleaned in shard], threads)
 
     if options.tol:
         every = [cleaned.rows for cleaned in shard]

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from dentropy.threads import SERIAL, Threads
 from dentropy.transforms.ica import fit_ica
 from dentropy.transforms.leftover import Leftover
 from dentropy.transforms.linear import standardize, whiten
@@ -29,12 +30,10 @@ class Chain:
     columns: np.ndarray
     steps: tuple[Step, ...] = ()
     log_jacobian: np.ndarray | float = 0.0
-    #: The chain without its last step.
-    before: "Chain | None" = None
 
     def then(self, step: Step) -> "Chain":
         columns, log_jacobian = step.apply(self.columns)
-        return Chain(columns, (*self.steps, step), self.log_jacobian + log_jacobian, self)
+        return Chain(columns, (*self.steps, step), self.log_jacobian + log_jacobian)
 
     @property
     def parameters(self) -> float:
@@ -62,15 +61,16 @@ class ChainSearch:
         kinds: frozenset[str],
         bounds: np.ndarray | None = None,
         share: float = 1.0,
+        threads: Threads = SERIAL,
     ) -> None:
         """``share`` is these rows' share of the sample."""
         d, rows = columns.shape
-        self.rng, self.kinds = rng, kinds
+        self.rng, self.kinds, self.threads = rng, kinds, threads
         self.start = Chain(columns)
         self.best = self.start.then(standardize(columns))
         # A gain that is small beside the sampling error of the estimate is not worth the time.
         self.least_gain = 0.1 * (d / 2 / rows * share) ** 0.5 + 2 / rows
-        self.marginal = fit_marginal(columns, bounds)
+        self.marginal = fit_marginal(columns, bounds, threads)
         self.settled = self._take(self._cheap_moves(self.start, self.marginal))
 
     def finish(self) -> Chain:
@@ -79,7 +79,7 @@ class ChainSearch:
             if self.settled:
                 break
             if round_:
-                marginal = fit_marginal(start.columns)
+                marginal = fit_marginal(start.columns, threads=self.threads)
                 self.settled = self._take(self._cheap_moves(start, marginal))
             self.settled = self.settled or self._take(self._costly_moves(start, marginal))
             # A further round gains a fraction of what this one did.
@@ -108,7 +108,7 @@ class ChainSearch:
         whitened = [base.then(whiten(base.columns, self.rng)) for base in bases if 1 < d < rows - 2]
         yield whitened[:1] + bases[1:] + whitened[1:]
         if "radial" in self.kinds and has_rows_for_structure(d, rows):
-            yield [base.then(fit_radial(base.columns)) for base in bases]
+            yield self.threads.map(lambda base: base.then(fit_radial(base.columns)), bases)
 
     def _costly_moves(self, start: Chain, marginal: Marginal) -> Iterator[list[Chain]]:
         d, rows = start.columns.shape
@@ -117,7 +117,7 @@ class ChainSearch:
         turned = None
         if "ica" in self.kinds and all(step.name != "ica" for step in start.steps[-2:]):
             turned = start.then(fit_ica(start.columns))
-            turned_marginal = fit_marginal(turned.columns)
+            turned_marginal = fit_marginal(turned.columns, threads=self.threads)
             independent = turned.then(turned_marginal)
             yield [independent]
             if self.best is not independent:
@@ -127,12 +127,12 @@ class ChainSearch:
         given, learned = np.arange(d), causal_order(marginal.apply(first_half(start.columns))[0])
         # The order in which columns are stored often means something, until they have been mapped.
         if not start.steps:
-            yield [start.then(fit_triangular(start.columns, marginal, given))]
+            yield [start.then(fit_triangular(start.columns, marginal, given, self.threads))]
         if turned is not None and not start.steps:
             order = normal_first(turned.columns, independent.columns)
-            yield [turned.then(fit_triangular(turned.columns, turned_marginal, order))]
+            yield [turned.then(fit_triangular(turned.columns, turned_marginal, order, self.threads))]
         if start.steps or (learned != given).any():
-            yield [start.then(fit_triangular(start.columns, marginal, learned))]
+            yield [start.then(fit_triangular(start.columns, marginal, learned, self.threads))]
 
 
 def has_rows_for_structure(d: int, rows: int) -> bool:

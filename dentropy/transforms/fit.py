@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from dentropy.threads import SERIAL, Threads
 from dentropy.transforms.chain import STEP_KINDS, WIDEST, Chain, ChainSearch
+from dentropy.transforms.clustering import DISTINCT
 from dentropy.transforms.map import Map
-from dentropy.transforms.mixture import DISTINCT
 from dentropy.transforms.split import SHARE_SLACK, Split, SplitSearch
-from dentropy.transforms.step import fitted_count
+from dentropy.transforms.step import ROUGH_ROWS, fitted_count
 
 #: A split this many nats behind may still win once its parts have had the costly moves.
 _WORTH_FINISHING = 0.3
@@ -14,6 +15,8 @@ _WORTH_FINISHING = 0.3
 _FEW_PARTS = 6
 #: Rows this many central ranges outside the central range are left out of the fit, as gross errors.
 _FENCE = 1000.0
+#: With fewer rows the time goes to Python itself, which threads only slow down.
+_FEWEST_THREADED_ROWS = 16_000
 
 
 def sample_rows(d: int) -> int:
@@ -29,16 +32,18 @@ def fit_map(
     smallest_part: float = 0.0,
     seed: int,
     kinds: frozenset[str] = STEP_KINDS,
+    threads: Threads = SERIAL,
 ) -> Map:
     """Fit a map that takes the rows close to N(0, I).
 
     ``sample`` is a random part, in random order, of the ``total_rows`` rows that will be mapped. ``bounds``
     is (d, 2), infinite on open sides. No part of a split holds less than ``smallest_part`` of the rows.
-    ``kinds`` limits the steps, to measure what each is worth.
+    ``kinds`` limits the steps, to measure what each is worth. ``threads`` do not change the map.
     """
     columns = _without_gross_errors(np.ascontiguousarray(sample.T))
     d, rows = columns.shape
-    search = ChainSearch(columns, np.random.default_rng([seed, *b"map"]), kinds, bounds)
+    threads = threads if rows >= _FEWEST_THREADED_ROWS else SERIAL
+    search = ChainSearch(columns, np.random.default_rng([seed, *b"map"]), kinds, bounds, threads=threads)
     split = None
     if "split" in kinds and 1 < d <= WIDEST and not search.settled:
         smallest_share = smallest_part + min(smallest_part / 2, SHARE_SLACK)
@@ -59,7 +64,8 @@ def _finish_or_split(search: ChainSearch, smallest_share: float) -> Split | None
         return best if best and best.cost < search.best.cost - margin else None
 
     split = winner()
-    if split and split.leftover < 2 * margin:
+    # Overlapping normal parts can mimic one smooth shape, which a chain may fit better.
+    if split and split.leftover < (2 * margin if split.overlap < DISTINCT else margin / 2):
         return split
     if not (split and split.overlap < DISTINCT / 2 and split.mixture.parts > _FEW_PARTS):
         search.finish()
@@ -67,8 +73,7 @@ def _finish_or_split(search: ChainSearch, smallest_share: float) -> Split | None
         return None
     nearest = min(splits, key=lambda split: split.cost, default=None)
     if nearest and nearest.cost < search.best.cost + _WORTH_FINISHING:
-        for part in nearest.searches:
-            part.finish()
+        search.threads.map(ChainSearch.finish, nearest.searches)
     if not winner() and search.best.leftover.nats > margin:
         splits += of_rows.remaining()
         # Skewed or heavy-tailed clusters may show only once each column is normal.
@@ -97,9 +102,8 @@ def _assemble(chain: Chain, split: Split | None, sampled_share: float) -> Map:
 
 
 def _without_gross_errors(columns: np.ndarray) -> np.ndarray:
-    rows = columns.shape[1]
-    edge = min(rows // 100 + 2, rows // 4)
-    ordered = np.sort(columns, axis=1)
+    ordered = np.sort(columns[:, :ROUGH_ROWS], axis=1)
+    edge = min(ordered.shape[1] // 100 + 2, ordered.shape[1] // 4)
     low, high = ordered[:, [edge]], ordered[:, [-1 - edge]]
     margin = np.where(high > low, _FENCE * (high - low), np.inf)
     inside = ((columns > low - margin) & (columns < high + margin)).all(0)

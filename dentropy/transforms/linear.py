@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from dentropy.transforms.step import far_norm, first_half
+from dentropy.transforms.step import ROUGH_ROWS, far_norm, first_half
 
 #: Variances below this share of the largest are rounding error.
 _LEAST_VARIANCE = 1e-15
@@ -24,7 +24,8 @@ class Linear:
     doubt: float = 0.0
 
     def apply(self, columns: np.ndarray) -> tuple[np.ndarray, float]:
-        scaled = (columns - self.centre[:, None]) / self.scale[:, None]
+        scaled = columns - self.centre[:, None]
+        scaled /= self.scale[:, None]
         mapped = scaled if self.matrix is None else self.matrix @ scaled
         return mapped, self.log_determinant - float(np.log(self.scale).sum())
 
@@ -47,11 +48,12 @@ def robust_scaling(columns: np.ndarray) -> Linear:
 
 def _near_rows(columns: np.ndarray) -> tuple[Linear, np.ndarray]:
     """A robust scaling, and the scaled rows without the few that would swamp a covariance."""
-    scaling = robust_scaling(columns)
+    scaling = robust_scaling(columns[:, :ROUGH_ROWS])
     scaled = scaling.apply(columns)[0]
     # Judged by column, since correlated columns can all be large at once.
-    near = abs(scaled).max(0) < 2 * far_norm(1) ** 0.5
-    return scaling, scaled[:, near] if near.mean() > 0.5 and not near.all() else scaled
+    near = np.maximum(scaled.max(0), -scaled.min(0)) < 2 * far_norm(1) ** 0.5
+    some_far = len(near) / 2 < np.count_nonzero(near) < len(near)
+    return scaling, scaled.compress(near, axis=1) if some_far else scaled
 
 
 def standardize(columns: np.ndarray) -> Linear:
@@ -68,7 +70,7 @@ def decorrelate(columns: np.ndarray) -> Linear:
     """Zero mean and unit covariance on these very rows, with the axes turned as little as possible."""
     scaling, scaled = _near_rows(columns)
     mean = scaled.mean(1)
-    scaled = scaled - mean[:, None]
+    scaled -= mean[:, None]
     variances, axes = np.linalg.eigh(scaled @ scaled.T / scaled.shape[1])
     variances = np.maximum(variances, _LEAST_VARIANCE * (variances[-1] or 1.0))
     return scaling.then("whiten", (axes / np.sqrt(variances)) @ axes.T, mean)

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from dentropy.threads import SERIAL, Threads
+from dentropy.transforms.quantiles import fit_table
 from dentropy.transforms.step import cost, middle_half
-from dentropy.transforms.table import Table, fit_table
+from dentropy.transforms.table import Table
 
 #: A column that is only shifted and scaled is linear out to this many standard deviations.
-_LINEAR_REACH = 8.0
+_LINEAR_ENDS = np.array([-8.0, 8.0])
 
 
 @dataclass(frozen=True)
@@ -39,24 +41,28 @@ def fit_column(values: np.ndarray, low: float = -np.inf, high: float = np.inf) -
     tables = [_straight(fitted), fit_table(fitted)]
     if np.isfinite(low) or np.isfinite(high):
         tables.append(_bounded(values, low, high))
-    costs = []
-    for table in tables:
+
+    def priced(table: Table) -> float:
         mapped, log_slope = table(values)
-        costs.append(cost(mapped[None], log_slope, table.parameters))
-    return tables[int(np.argmin(costs))]
+        return cost(mapped[None], log_slope, table.parameters)
+
+    return min(tables, key=priced)
 
 
-def fit_marginal(columns: np.ndarray, bounds: np.ndarray | None = None) -> Marginal:
-    if bounds is None:
-        return Marginal([fit_column(values) for values in columns])
-    return Marginal([fit_column(values, *limits) for values, limits in zip(columns, bounds, strict=True)])
+def fit_marginal(
+    columns: np.ndarray, bounds: np.ndarray | None = None, threads: Threads = SERIAL
+) -> Marginal:
+    limits = [()] * len(columns) if bounds is None else bounds
+    return Marginal(threads.map(lambda j: fit_column(columns[j], *limits[j]), range(len(columns))))
 
 
 def _straight(values: np.ndarray) -> Table:
-    centre, width = values.mean(), np.ptp(values) or 1.0
-    scale = width * (np.std((values - centre) / width) or 1.0)
-    ends = np.array([-_LINEAR_REACH, _LINEAR_REACH])
-    return Table(centre + scale * ends, ends, 2)
+    centre = values.sum() / len(values)
+    # In units of the largest, so that no square overflows.
+    width = abs(deviations := values - centre).max() or 1.0
+    deviations /= width
+    scale = width * ((deviations @ deviations / len(values)) ** 0.5 or 1.0)
+    return Table(centre + scale * _LINEAR_ENDS, _LINEAR_ENDS, 2)
 
 
 def _bounded(values: np.ndarray, low: float, high: float) -> Table:

@@ -6,9 +6,10 @@ import numpy as np
 from scipy import special
 
 from dentropy.transforms.linear import Linear, decorrelate
+from dentropy.transforms.quantiles import fit_table
 from dentropy.transforms.score import estimate_score, is_sharp
 from dentropy.transforms.step import EDGE_DOUBT, first_half, middle_half
-from dentropy.transforms.table import Table, fit_table
+from dentropy.transforms.table import Table
 
 _SCORING_STEPS = 12
 _Z = np.linspace(-8, 8, 257)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
+from dentropy.compiled import compiled_sums
 from dentropy.transforms.predictors import Features, Form, Predictor
 from dentropy.transforms.score import estimate_score, is_sharp
 from dentropy.transforms.screening import Screen
@@ -40,6 +41,30 @@ def _log_slope(log_spread: np.ndarray | float) -> np.ndarray:
     return np.minimum(np.maximum(-log_spread, -_LARGEST_LOG_SPREAD), _LARGEST_LOG_SPREAD)
 
 
+@compiled_sums
+def _student_derivatives(
+    error: np.ndarray, inverse_spread: np.ndarray, of_spread: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    rows = len(error)
+    slopes, curvatures = np.empty(rows), np.empty(rows)
+    weights = squared_scores = squared_slopes = 1e-100
+    for i in range(rows):
+        residual = error[i] * inverse_spread[i]
+        weight = (_FREEDOM + 1) / (_FREEDOM + residual * residual)
+        score = weight * residual
+        slopes[i] = score * residual - 1 if of_spread else score * inverse_spread[i]
+        curvatures[i] = 1.0 if of_spread else weight * inverse_spread[i] ** 2
+        weights += weight
+        squared_scores += score * score
+        squared_slopes += slopes[i] ** 2
+    curvature = max(2 * _FREEDOM / (_FREEDOM + 1) * squared_scores / rows, 1.0) if of_spread else 1.0
+    scale = curvature * rows / squared_slopes if of_spread else weights / squared_scores
+    for i in range(rows):
+        slopes[i] *= scale
+        curvatures[i] *= curvature * scale
+    return slopes, curvatures
+
+
 class _Backfit:
     """The fit of one column by Newton steps, one term at a time."""
 
@@ -63,22 +88,13 @@ class _Backfit:
 
     def derivatives(self, of_spread: bool) -> tuple[np.ndarray, np.ndarray]:
         """Slope and curvature of each row's log-likelihood, scaled so that a gain is a chi-square."""
+        if not self.sharp:
+            return _student_derivatives(self.error, self.inverse_spread, of_spread)
         residual = self.error * self.inverse_spread
-        rows = len(residual)
-        if self.sharp:
-            score = estimate_score(residual, max(self.parameters, 20))
-            slope = score * residual - 1 if of_spread else score
-            unit = np.ones(rows) if of_spread else self.inverse_spread
-            return slope * unit, slope @ slope / rows * unit**2
-        weight = (_FREEDOM + 1) / (_FREEDOM + residual * residual)
-        score = weight * residual
-        if of_spread:
-            slope = score * residual - 1
-            curvature = max(2 * _FREEDOM / (_FREEDOM + 1) * (score @ score) / rows, 1.0)
-            scale = curvature * rows / (slope @ slope + 1e-100)
-            return slope * scale, np.full(rows, curvature * scale)
-        scaled = self.inverse_spread * (weight.sum() / (score @ score + 1e-100))
-        return score * scaled, weight * scaled * self.inverse_spread
+        score = estimate_score(residual, max(self.parameters, 20))
+        slope = score * residual - 1 if of_spread else score
+        unit = np.ones(len(residual)) if of_spread else self.inverse_spread
+        return slope * unit, slope @ slope / len(residual) * unit**2
 
     def _solve_linear(self) -> tuple[np.ndarray, float]:
         """One Newton step in the linear coefficients, and its chi-square."""

@@ -1,9 +1,9 @@
 """Cheap chi-square tests that pick, from many predictors, the few that are worth fitting."""
 
-import numba
 import numpy as np
 from scipy import special
 
+from dentropy.compiled import compiled
 from dentropy.transforms.predictors import Features, Form, Predictor
 from dentropy.transforms.table import locate
 
@@ -29,7 +29,7 @@ def _bin(values: np.ndarray) -> np.ndarray:
     return locate(ordered[(_BIN_LEVELS * len(ordered)).astype(np.int64)], values)
 
 
-@numba.njit(nogil=True, cache=True)
+@compiled
 def _tabulate(bins: np.ndarray, other: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """For each row of ``bins``, the sums of ``weights`` by that bin and the ``other``."""
     tables = np.zeros((len(bins), _BINS, _BINS))
@@ -44,26 +44,33 @@ def _independence_chi_squares(tables: np.ndarray) -> np.ndarray:
     return ((tables - expected) ** 2 / np.maximum(expected, 1)).sum((1, 2))
 
 
-class Screen:
-    """Tests on the fitted rows, of predictors made from the first ``count`` columns."""
+class Binned:
+    """What the screens of all columns share: the fitted rows, and each column's bins and shapes."""
 
     def __init__(self, features: Features) -> None:
         self.features = features
-        d, rows = features[Form.VALUE].shape
-        self._singles = [Predictor(Form.VALUE, (column,)) for column in range(d)]
-        self._single_bins = np.array([_bin(values) for values in features[Form.VALUE]])
-        # Sums are spread over several cells, since adding to one cell again and again is slow.
-        self._lanes, self._ones = (np.arange(rows) % _BINS).astype(np.uint32), np.ones(rows)
+        self.singles = [Predictor(Form.VALUE, (column,)) for column in range(len(features[Form.VALUE]))]
+        self.bins = np.array([_bin(values) for values in features[Form.VALUE]])
         scores = features[Form.NORMAL_SCORE]
         shapes = np.stack([scores.clip(-2, 2), np.exp(-scores * scores)], axis=1)
-        #: An odd and an even bounded function of each column, standardized.
-        self._shapes = (shapes - shapes.mean(2, keepdims=True)) / (shapes.std(2, keepdims=True) + 1e-12)
+        #: An odd and an even bounded function of each column, standardized. Tests need few digits.
+        self.shapes = (
+            (shapes - shapes.mean(2, keepdims=True)) / (shapes.std(2, keepdims=True) + 1e-12)
+        ).astype(np.float32)
 
-    def move_to(self, count: int) -> None:
-        """Offer each of the first ``count`` columns, and their plain sums in every form."""
+
+class Screen:
+    """Tests of predictors made from the first ``count`` columns: each, and their plain sums in every form."""
+
+    def __init__(self, binned: Binned, count: int) -> None:
+        self.features, self.count = binned.features, count
+        self._singles, self._shapes = binned.singles[:count], binned.shapes[:count]
         sums = [Predictor(form, weights=np.ones(count)) for form in Form if count > 1]
-        self.count, self._fixed = count, self._singles[:count] + sums
-        self._bins = np.vstack([self._single_bins[:count], *(_bin(p(self.features)) for p in sums)])
+        self._fixed = self._singles + sums
+        self._bins = np.vstack([binned.bins[:count], *(_bin(p(self.features)) for p in sums)])
+        rows = self._bins.shape[1]
+        # Sums are spread over several cells, since adding to one cell again and again is slow.
+        self._lanes, self._ones = np.arange(rows, dtype=np.uint32) % np.uint32(_BINS), np.ones(rows)
         self._counts = self._sums(self._bins, self._ones)
 
     def _sums(self, bins: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -74,9 +81,13 @@ class Screen:
         found = self._best(self._fixed, self._sums(self._bins, signal), self._counts)
         if self.count == 1:
             return found
-        shapes = self._shapes[: self.count]
-        flat, scaled = shapes.reshape(2 * self.count, -1), signal / len(signal) ** 0.5
-        products = (flat @ (shapes[:, 0] * scaled).T).reshape(self.count, 2, self.count)
+        flat, scaled = (
+            self._shapes.reshape(2 * self.count, -1),
+            signal.astype(np.float32) / len(signal) ** 0.5,
+        )
+        products = (
+            (flat @ (self._shapes[:, 0] * scaled).T).reshape(self.count, 2, self.count).astype(np.float64)
+        )
         directions = [linear, *self._directions(signal, linear.form, flat @ scaled, products[:, 0])]
         bins = np.array([_bin(direction(self.features)) for direction in directions])
         found += self._best(directions, self._sums(bins, signal), self._sums(bins, self._ones))

@@ -3,16 +3,12 @@
 import copy
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 from scipy import special
-from scipy.linalg import lapack
 
+from dentropy.transforms.curves import fit_curve, interpolate, place, quantile_knots
 from dentropy.transforms.predictors import Features, Predictor
-from dentropy.transforms.table import locate
 
-#: Chi-square that each coefficient of a curve must gain.
-_COEFFICIENT_PRICE = 2.5
 _KNOTS = 41
 _KNOT_SCORES = np.linspace(-3.2, 3.2, _KNOTS)
 _KNOT_LEVELS = special.ndtr(_KNOT_SCORES)
@@ -21,7 +17,7 @@ _WIGGLY, _MOST_JUMPS, _JUMP_PRICE = 7, 4, 20.0
 
 
 def _waves(scores: np.ndarray) -> np.ndarray:
-    return np.cos(np.pi * np.outer((scores / _KNOT_SCORES[-1] + 1) / 2, np.arange(1, _KNOTS - 8)))
+    return np.cos(np.pi * np.outer(np.arange(1, _KNOTS - 8), (scores / _KNOT_SCORES[-1] + 1) / 2))
 
 
 _WAVES = _waves(_KNOT_SCORES)
@@ -39,51 +35,8 @@ class Term:
     of_spread: bool
 
     def __call__(self, features: Features) -> np.ndarray:
-        curve = _interpolate(self.heights, *place(self.knots, self.predictor(features), self.of_spread))
+        curve = interpolate(self.heights, *place(self.knots, self.predictor(features), self.of_spread))
         return curve if self.multiplier is None else curve * self.multiplier(features)
-
-
-@numba.njit(nogil=True, cache=True)
-def place(knots: np.ndarray, values: np.ndarray, level_outside: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Each value's interval, and how far along it the value lies."""
-    cells, shares = locate(knots, values), np.empty(len(values))
-    for i in range(len(values)):
-        share = (values[i] - knots[cells[i]]) / (knots[cells[i] + 1] - knots[cells[i]])
-        shares[i] = min(max(share, 0.0), 1.0) if level_outside else share
-    return cells, shares
-
-
-def quantile_knots(values: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    """Quantiles, nudged apart so that none coincide."""
-    ordered = np.sort(values)
-    ranks = levels * (len(values) - 1)
-    below = ranks.astype(np.int64)
-    knots = ordered[below] + (ranks - below) * (ordered[below + 1] - ordered[below])
-    return knots + 1e-12 * (abs(knots).max() or 1.0) * np.arange(len(knots))
-
-
-@numba.njit(nogil=True, cache=True)
-def _interpolate(heights: np.ndarray, cells: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    curve = np.empty(len(cells))
-    for i in range(len(cells)):
-        curve[i] = heights[cells[i]] + shares[i] * (heights[cells[i] + 1] - heights[cells[i]])
-    return curve
-
-
-@numba.njit(nogil=True, cache=True)
-def _normal_equations(
-    cells: np.ndarray, shares: np.ndarray, weights: np.ndarray, weighted: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    gram, moments = np.zeros((_KNOTS, _KNOTS)), np.zeros(_KNOTS)
-    for i in range(len(cells)):
-        cell, right, left = cells[i], shares[i], 1 - shares[i]
-        gram[cell, cell] += weights[i] * left * left
-        gram[cell + 1, cell + 1] += weights[i] * right * right
-        gram[cell, cell + 1] += weights[i] * left * right
-        gram[cell + 1, cell] = gram[cell, cell + 1]
-        moments[cell] += weighted[i] * left
-        moments[cell + 1] += weighted[i] * right
-    return gram, moments
 
 
 class Smoother:
@@ -95,7 +48,7 @@ class Smoother:
         self.predictor, self.multiplier, self.of_spread = predictor, multiplier, of_spread
         self._features, self._values = features, predictor(features)
         self._factor = None if multiplier is None else multiplier(features)
-        self._even_knots = quantile_knots(self._values, _KNOT_LEVELS)
+        self._even_knots = quantile_knots(np.sort(self._values), _KNOT_LEVELS)
         self._lay(self._even_knots, _KNOT_SCORES, _WAVES, ())
         self._heights = np.zeros(_KNOTS)
         #: The term at each fitted row, and how many coefficients it has.
@@ -108,7 +61,7 @@ class Smoother:
         low, middle, high = self._even_knots[_KNOTS // 2 - 6 : _KNOTS // 2 + 7 : 6]
         line = scores if self.of_spread else (knots - middle) * 2 / (high - low)
         rises = [np.arange(_KNOTS) > cell for cell in jumps]
-        self._basis = np.column_stack([np.ones(_KNOTS), *rises, line, line * line, waves])
+        self._basis = np.concatenate([[np.ones(_KNOTS), *rises, line, line * line], waves])
 
     def _weighted(self, slopes: np.ndarray, curvatures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The weights of the least-squares problem for the curve, and its weighted targets."""
@@ -119,17 +72,9 @@ class Smoother:
 
     def solve(self, slopes: np.ndarray, curvatures: np.ndarray) -> float:
         """One Newton step, from each row's derivatives of the log-likelihood. Returns its net chi-square."""
-        gram, moments = _normal_equations(self._cells, self._shares, *self._weighted(slopes, curvatures))
-        gram = self._basis.T @ gram @ self._basis
-        # A ridge worth a fraction of a row steadies the cosines where the knots hold few rows.
-        gram.flat[:: len(gram) + 1] += 0.05 * gram[0, 0] / len(slopes) + 1e-10 * gram.diagonal() + 1e-100
-        root = lapack.dpotrf(gram, lower=True)[0]
-        projections = lapack.dtrtrs(root, moments @ self._basis, lower=True)[0]
-        gains = np.cumsum(projections**2 - _COEFFICIENT_PRICE)
-        self.size = int(gains.argmax()) + 1
-        projections[self.size :] = 0
-        self._heights = self._basis @ lapack.dtrtrs(root, projections, lower=True, trans=1)[0]
-        return float(gains.max())
+        problem = self._cells, self._shares, *self._weighted(slopes, curvatures)
+        self._heights, self.size, gain = fit_curve(self._basis, *problem)
+        return gain
 
     def with_jumps(self, slopes: np.ndarray, curvatures: np.ndarray) -> "Smoother":
         """A solved copy with a jump wherever one pays, as at a switch between regimes."""
@@ -186,7 +131,7 @@ class Smoother:
 
     def advance(self) -> np.ndarray:
         """Take the step last solved, and return the change at each fitted row."""
-        before, self.fitted = self.fitted, _interpolate(self._heights, self._cells, self._shares)
+        before, self.fitted = self.fitted, interpolate(self._heights, self._cells, self._shares)
         if self._factor is not None:
             self.fitted *= self._factor
         return self.fitted - before

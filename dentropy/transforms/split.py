@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from dentropy.transforms.chain import Chain, ChainSearch
+from dentropy.transforms.clustering import DISTINCT, Stage, polish, search_mixtures
 from dentropy.transforms.linear import Linear
-from dentropy.transforms.mixture import DISTINCT, Mixture, Stage, polish, search_mixtures
-from dentropy.transforms.step import cost
+from dentropy.transforms.mixture import Mixture
+from dentropy.transforms.step import cost_of_steps
 
 #: The most by which a part, once rows are dealt, may fall short of the share asked of its component.
 SHARE_SLACK = 0.015
@@ -46,7 +47,7 @@ class Split:
 
 
 def _cost_so_far(trunk: Chain) -> float:
-    return cost(np.zeros((1, trunk.columns.shape[1])), trunk.log_jacobian, trunk.parameters)
+    return cost_of_steps(trunk.log_jacobian, trunk.parameters, trunk.columns.shape[1])
 
 
 class SplitSearch:
@@ -56,7 +57,7 @@ class SplitSearch:
         self._trunk, self._rival, self._smallest_share = trunk, rival, smallest_share
         stages = search_mixtures(trunk.columns, smallest_share, rival.rng)
         # Clusters that are not normal take several components each, and fewer may then keep them whole.
-        apart = [stage for stage in stages if stage.overlap < DISTINCT / 2]
+        apart = [stage for limit in (DISTINCT / 2, DISTINCT) for stage in stages if stage.overlap < limit]
         self._waiting = stages[:1] + [stage for stage in apart[:1] if stage is not stages[0]]
 
     def likely(self) -> list[Split]:
@@ -83,8 +84,9 @@ class SplitSearch:
         shares = np.bincount(part, minlength=mixture.parts) / rows
         if shares.min() < self._smallest_share - min(0.3 * self._smallest_share, SHARE_SLACK):
             return None
-        searches = [
-            ChainSearch(columns.compress(part == k, axis=1), rival.rng, rival.kinds, share=share)
-            for k, share in enumerate(shares)
-        ]
+        rngs = rival.rng.spawn(mixture.parts)
+        searches = rival.threads.map(
+            lambda k: ChainSearch(columns.compress(part == k, axis=1), rngs[k], rival.kinds, share=shares[k]),
+            range(mixture.parts),
+        )
         return Split(self._trunk, mixture, shares, -float(log_chance.mean()), searches)

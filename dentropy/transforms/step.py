@@ -10,12 +10,16 @@ from typing import Protocol
 
 import numpy as np
 
+from dentropy.compiled import compiled_sums
+
 #: Up to this many rows, halving would add more noise than it removes bias.
 _FEWEST_FITTED = 50
 #: The share of a fit's expected loss on fresh rows that it must win back before it is kept.
 _PRICE = 0.4
 #: The doubt for each parameter that places a hard edge, where an error costs in proportion, not squared.
 EDGE_DOUBT = 2.0
+#: Rows enough for quantiles that only set a rough scale.
+ROUGH_ROWS = 2000
 
 
 class Step(Protocol):
@@ -59,12 +63,26 @@ def far_norm(d: int) -> float:
 
 
 def cost(columns: np.ndarray, log_jacobian: np.ndarray | float, parameters: float) -> float:
-    """Mean negative log-likelihood under N(0, I), less a constant, plus the price of the parameters.
-
-    A far row costs only the logarithm of its distance, as it does in the neighbour estimate.
-    """
+    """Mean negative log-likelihood under N(0, I), less a constant, plus the price of the parameters."""
     d, rows = columns.shape
-    norms, far = np.einsum("ij,ij->j", columns, columns), far_norm(d)
-    beyond = np.log(norms[norms > far] / far).sum() * (d + 4) / rows
-    loss = (np.minimum(norms, far).mean() + beyond) / 2 - np.mean(log_jacobian)
-    return float(loss) + _PRICE * parameters / rows
+    loss = _total_norm(np.ascontiguousarray(columns), far_norm(d)) / (2 * rows)
+    return loss + cost_of_steps(log_jacobian, parameters, rows)
+
+
+def cost_of_steps(log_jacobian: np.ndarray | float, parameters: float, rows: int) -> float:
+    """The part of :func:`cost` that does not depend on where the rows end up."""
+    mean = log_jacobian if isinstance(log_jacobian, float) else float(log_jacobian.sum()) / rows
+    return _PRICE * parameters / rows - mean
+
+
+@compiled_sums
+def _total_norm(columns: np.ndarray, far: float) -> float:
+    """The sum of squared norms. A far row adds only its logarithm, as in the neighbour estimate."""
+    d, rows = columns.shape
+    norms, total = np.zeros(rows), 0.0
+    for j in range(d):
+        for i in range(rows):
+            norms[i] += columns[j, i] ** 2
+    for norm in norms:
+        total += far + (d + 4) * math.log(norm / far) if norm > far else norm
+    return total

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dentropy.threads import SERIAL, Threads
 from dentropy.transforms.copula import Copula, fit_copula
 from dentropy.transforms.linear import Linear, robust_scaling
 from dentropy.transforms.marginal import Marginal, fit_column
 from dentropy.transforms.predictors import Features, Form
 from dentropy.transforms.regression import Regression, fit_regressions
-from dentropy.transforms.screening import Screen
+from dentropy.transforms.screening import Binned, Screen
 from dentropy.transforms.step import EDGE_DOUBT, cost, first_half
 from dentropy.transforms.table import Table
 
@@ -94,17 +95,18 @@ def _prepare(columns: np.ndarray, scaling: Linear, marginal: Marginal, order: np
     return _Inputs(features, {Form.VALUE: -np.log(scaling.scale[order]), Form.NORMAL_SCORE: log_slopes})
 
 
-def fit_triangular(columns: np.ndarray, marginal: Marginal, order: np.ndarray) -> Triangular:
+def fit_triangular(
+    columns: np.ndarray, marginal: Marginal, order: np.ndarray, threads: Threads = SERIAL
+) -> Triangular:
     """``marginal`` gives the columns' normal scores, which are tried as targets beside their values."""
     scaling = robust_scaling(columns)
     inputs = _prepare(columns, scaling, marginal, order)
-    screen = Screen(Features(*(first_half(inputs.features[form]).copy() for form in inputs.log_slopes)))
-    conditionals = [Conditional(0, marginal.tables[order[0]])]
-    for place in range(1, len(columns)):
-        screen.move_to(place)
-        conditionals.append(
-            _fit_conditional(Conditional(place, marginal.tables[order[place]]), inputs, screen)
-        )
+    binned = Binned(Features(*(first_half(inputs.features[form]).copy() for form in inputs.log_slopes)))
+    first, *later = (Conditional(place, marginal.tables[column]) for place, column in enumerate(order))
+    conditionals = [
+        first,
+        *threads.map(lambda plain: _fit_conditional(plain, inputs, Screen(binned, plain.place)), later),
+    ]
     return Triangular(scaling, marginal, order, conditionals)
 
 

@@ -11,8 +11,9 @@ from dentropy.transforms.linear import standardize, whiten
 from dentropy.transforms.map import run_steps
 from dentropy.transforms.marginal import fit_marginal
 from dentropy.transforms.order import causal_order
+from dentropy.transforms.quantiles import fit_table
 from dentropy.transforms.radial import fit_radial
-from dentropy.transforms.table import fit_table, locate
+from dentropy.transforms.table import locate
 from dentropy.transforms.triangular import fit_triangular
 
 
