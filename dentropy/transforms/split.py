@@ -57,8 +57,11 @@ class SplitSearch:
         self._trunk, self._rival, self._smallest_share = trunk, rival, smallest_share
         stages = search_mixtures(trunk.columns, smallest_share, rival.rng)
         # Clusters that are not normal take several components each, and fewer may then keep them whole.
-        apart = [stage for limit in (DISTINCT / 2, DISTINCT) for stage in stages if stage.overlap < limit]
-        self._waiting = stages[:1] + [stage for stage in apart[:1] if stage is not stages[0]]
+        firsts = {
+            next((place for place, stage in enumerate(stages) if stage.overlap < limit), None)
+            for limit in (np.inf, DISTINCT, DISTINCT / 2)
+        }
+        self._waiting = [stage for place, stage in enumerate(stages) if place in firsts]
 
     def likely(self) -> list[Split]:
         """The splits into clusters or a few regimes."""
