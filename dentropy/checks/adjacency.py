@@ -7,6 +7,8 @@ import numpy as np
 
 from dentropy.checks.hashing import hash_rows
 from dentropy.checks.rounding import Rounding
+from dentropy.compiled import compiled
+from dentropy.sorting import order_within
 
 #: Near its top, a smooth autocorrelation falls a third as much in the first step as in the second.
 #: That of a density with edges and peaks may fall by the larger multiple.
@@ -59,13 +61,13 @@ class Adjacency:
 
     @classmethod
     def of(cls, cells: np.ndarray, column: int, rounding: Rounding) -> "Adjacency":
-        lines, values = hash_rows(cells, column), cells[:, column]
-        order = np.lexsort((values, lines))
+        lines, values = hash_rows(cells, column), np.ascontiguousarray(cells[:, column])
         below, above = rounding.reach(values)
-        pairs = np.hstack([[order[:-1], order[1:]], [order[:-2], order[2:]]])
-        first, second = pairs = pairs[:, lines[pairs[0]] == lines[pairs[1]]]
-        steps = np.round((values[second] - values[first]) / (above[first] - below[second]))
-        return cls(pairs[:, steps == 1], pairs[:, steps == 2], above - below)
+        order = order_within(lines, values)
+        ordered = (each.take(order) for each in (lines, values, below, above))
+        first, second, steps = _near_in_line(*ordered)
+        pairs = order.take([first, second])
+        return cls(pairs.compress(steps == 1, axis=1), pairs.compress(steps == 2, axis=1), above - below)
 
     def pairs(self, sizes: np.ndarray) -> Pairs:
         """Count pairs of rows. A fractional size stands for the whole numbers on either side."""
@@ -77,3 +79,17 @@ class Adjacency:
         # At one density, cells of unequal widths have this many more pairs within than across.
         ratio = self.widths[first] / self.widths[second]
         return float((sizes[first] * sizes[second]) @ (ratio + 1 / ratio)) / 4
+
+
+@compiled
+def _near_in_line(
+    lines: np.ndarray, values: np.ndarray, below: np.ndarray, above: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Among ordered cells, the places of each two that lie within two steps in one line, and those steps."""
+    found, count = np.empty((3, 2 * len(lines)), np.int64), 0
+    for second in range(len(lines)):
+        for first in range(max(second - 2, 0), second):
+            steps = (values[second] - values[first]) / (above[first] - below[second])
+            found[0, count], found[1, count], found[2, count] = first, second, min(steps, 3) + 0.5
+            count += (lines[first] == lines[second]) & (steps < 2.5)
+    return found[0, :count], found[1, :count], found[2, :count]

@@ -27,7 +27,7 @@ class Cells:
     low: float
     high: float
     #: Levels, and what to add there to the slope of a normal log density; or None.
-    slopes: tuple[np.ndarray, np.ndarray] | None
+    slopes: tuple[Levels, np.ndarray] | None
     #: Nats that the outermost cells may hide.
     doubt: float
     #: A width that is typical of the column, if the rounding is coarse enough to report.
@@ -49,8 +49,8 @@ class Cells:
         slopes = None
         if levels.rows >= ROWS_PER_LEVEL * len(levels):
             seen, trust = _counted_slopes(levels, *_reach(rounding, low, high, levels.values))
-            assumed = np.bincount(np.searchsorted(levels.values, values), normal_slopes) / levels.counts
-            slopes = levels.values, (seen - assumed) * trust
+            assumed = np.bincount(levels.find(values), normal_slopes) / levels.counts
+            slopes = levels, (seen - assumed) * trust
         width = float(np.median(rounding.widths(levels.quantiles(0.25, 0.5, 0.75)))) if reported else None
         return cls(rounding, low, high, slopes, low_doubt + high_doubt, width)
 
@@ -59,9 +59,7 @@ class Cells:
         return _reach(self.rounding, self.low, self.high, values)
 
     def extra_slope(self, values: np.ndarray) -> np.ndarray | float:
-        return (
-            self.slopes[1].take(np.searchsorted(self.slopes[0], values), mode="clip") if self.slopes else 0.0
-        )
+        return self.slopes[1].take(self.slopes[0].find(values)) if self.slopes else 0.0
 
 
 def _reach(rounding: Rounding, low: float, high: float, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

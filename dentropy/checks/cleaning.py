@@ -11,6 +11,7 @@ from dentropy.checks.rounding import Rounding
 from dentropy.checks.spreading import Spreader
 from dentropy.columns import Columns, listing
 from dentropy.randomness import uniforms
+from dentropy.threads import SERIAL, Threads
 
 
 @dataclass(frozen=True)
@@ -51,10 +52,10 @@ class Cleaning:
         masks = [mask for mask in found if mask is not None]
         return np.any(masks, axis=0) if masks else None
 
-    def spread(self, rows: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    def spread(self, rows: np.ndarray, numbers: np.ndarray, threads: Threads = SERIAL) -> np.ndarray:
         """Redraw rounded values within their cells. Without any, return the same array."""
         if self.spreader:
-            return self.spreader.spread(rows, numbers, self.origin)
+            return self.spreader.spread(rows, numbers, self.origin, threads)
         return rows - self.origin if self.origin.any() else rows
 
     def correction(self, positions: Sequence[int]) -> float:

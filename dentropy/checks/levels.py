@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dentropy.sorting import locate
+
 #: A column with no more values than this is a flag or a label.
 FEWEST_LEVELS = 4
 #: Likewise if ties are as common as among this many equally likely values.
@@ -40,6 +42,11 @@ class Levels:
     @functools.cached_property
     def gaps(self) -> np.ndarray:
         return self.values[1:] - self.values[:-1]
+
+    def find(self, values: np.ndarray) -> np.ndarray:
+        """The place of each value among the levels; that of the next level up if it is none of them."""
+        edges = np.concatenate([[-np.inf], np.nextafter(self.values, np.inf)])
+        return locate(edges, np.ascontiguousarray(values))
 
     def quantiles(self, *shares: float) -> np.ndarray:
         """Values of the column, without interpolation."""

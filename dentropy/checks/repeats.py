@@ -10,8 +10,10 @@ import numpy as np
 
 from dentropy.checks.adjacency import FLAT, Adjacency, Pairs
 from dentropy.checks.hashing import hash_rows
+from dentropy.checks.levels import Levels
 from dentropy.checks.rounding import Rounding
 from dentropy.randomness import uniforms
+from dentropy.sorting import order_within, stable_order
 
 #: No density puts more pairs within cells than across by this log ratio.
 SHARPEST_PEAK = 2.0
@@ -41,7 +43,7 @@ def find_copies(
     starts = np.flatnonzero(np.append(True, ascending[1:] != ascending[:-1]))
     if len(starts) >= len(rows):
         return None
-    order, counts = np.argsort(hashes), np.diff(starts, append=len(rows))
+    order, counts = stable_order(hashes), np.diff(starts, append=len(rows))
     cells = rows.take(order[starts], axis=0)
     kept = _original_counts(counts, cells, *lattice) if lattice else np.ones(len(counts))
     if kept.max() == 1 and _are_weights(counts, cells):
@@ -50,7 +52,7 @@ def find_copies(
     kept = np.floor(kept + draws)
     if (kept >= counts).all():
         return None
-    order = np.lexsort((numbers, hashes))
+    order = order_within(hashes, numbers)
     copies = np.empty(len(rows), bool)
     copies[order] = np.arange(len(rows)) >= np.repeat(starts + kept, counts)
     return copies
@@ -117,6 +119,6 @@ def _shape_without_copies(
     if pairs.shows_copies(FLAT) and off_peak.shows_copies(FLAT):
         return FLAT
     # The column alone has much the same shape, but is too crowded for copies to show in it.
-    levels, level = np.unique(values, return_inverse=True)
-    alone = Adjacency.of(levels[:, None], 0, rounding).pairs(np.bincount(level, sizes))
+    levels = Levels.of(values)
+    alone = Adjacency.of(levels.values[:, None], 0, rounding).pairs(np.bincount(levels.find(values), sizes))
     return alone if pairs.shows_copies(alone) else None

@@ -11,6 +11,7 @@ import numpy as np
 from dentropy.checks.cells import Cells
 from dentropy.checks.scatter import Scatter
 from dentropy.randomness import uniforms
+from dentropy.threads import Threads
 
 #: The largest log ratio of the density between a cell's two ends. Outliers would exceed any.
 STEEPEST_TILT = 4.0
@@ -27,23 +28,24 @@ class Spreader:
     noise: np.ndarray
     seed: int
 
-    def spread(self, rows: np.ndarray, numbers: np.ndarray, origin: np.ndarray) -> np.ndarray:
+    def spread(
+        self, rows: np.ndarray, numbers: np.ndarray, origin: np.ndarray, threads: Threads
+    ) -> np.ndarray:
         """Rows with rounded values redrawn, less ``origin``."""
         out = rows - origin
         size = max(BATCH_VALUES // rows.shape[1], 256)
-        for start in range(0, len(rows), size):
-            batch = slice(start, start + size)
-            self._add_offsets(rows[batch], numbers[batch], out[batch])
+        batches = [slice(start, start + size) for start in range(0, len(rows), size)]
+        threads.map(lambda batch: self._add_offsets(rows[batch], numbers[batch], out[batch]), batches)
         return out
 
     def _add_offsets(self, rows: np.ndarray, numbers: np.ndarray, out: np.ndarray) -> None:
-        positions = list(self.cells)
-        slopes = self.scatter.slopes(rows.T, positions)
+        positions, by_column = list(self.cells), np.ascontiguousarray(rows.T)
+        slopes = self.scatter.slopes(by_column, positions)
         keys = np.add.outer(positions, numbers * rows.shape[1])
         draws = uniforms(keys.ravel(), self.seed, "spread").reshape(keys.shape)
         for (j, cells), slope, draw in zip(self.cells.items(), slopes, draws, strict=True):
-            below, above = cells.reach(rows[:, j])
-            tilt = (slope + cells.extra_slope(rows[:, j])) * (above - below)
+            below, above = cells.reach(by_column[j])
+            tilt = (slope + cells.extra_slope(by_column[j])) * (above - below)
             tilt = np.copysign(np.clip(np.abs(tilt), 1e-9, STEEPEST_TILT), tilt)
             out[:, j] += below + (above - below) * (np.log1p(draw * np.expm1(tilt)) / tilt)
 

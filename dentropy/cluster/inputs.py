@@ -12,6 +12,8 @@ from dentropy.sources import Block, Source, load
 class Inputs:
     def __init__(self, request: Request, sources: Sequence[Source], runner: Runner) -> None:
         self._blocks = [source.blocks(request.block_rows(side)) for side, source in enumerate(sources)]
+        #: For each source, all its rows if every task can reach them without a copy.
+        self.shared_arrays = [source.array if runner.client is None else None for source in sources]
         self._sent: list[Any] = []
         for side, source in enumerate(sources):
             if runner.client is not None and source.array is not None:

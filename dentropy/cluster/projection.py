@@ -105,7 +105,9 @@ def _project(request: Request, sources: Sequence[Source], runner: Runner) -> Pro
         searching = 8 * held * (4 * d + 5) + search_bytes(size, max(widths), k, search)
     task = int(max(reading, searching))
 
-    spill = 8 * values * (d + 1) // d if shuffled and not use_probes else 0
+    # Local threads pick each shard of an array in memory straight from it.
+    sent = sum(s.n_rows for s in sources if shuffled and (s.array is None or runner.client is not None))
+    spill = 0 if use_probes else 8 * sent * (d + 1)
     buffered = min(spill, _DISK_BUFFER_BYTES if runner.client is None else _PEER_BUFFER_BYTES)
     workers = runner.workers()
     if runner.client is not None:
@@ -139,7 +141,7 @@ def _project(request: Request, sources: Sequence[Source], runner: Runner) -> Pro
         worker_limit=int(limit) if math.isfinite(limit) else None,
         fits=bool(need <= limit),
         spill_bytes=spill,
-        shard_seconds=(values * (2 * _READ_SECONDS + _SHUFFLE_SECONDS * shuffled) + mapping + searched)
+        shard_seconds=(2 * values * _READ_SECONDS + sent * d * _SHUFFLE_SECONDS + mapping + searched)
         / threads,
         tol=tol,
         probes=probes,

@@ -11,7 +11,6 @@ from dentropy.cluster.checkpoint import Checkpoint, Ledger
 from dentropy.cluster.graph import Graph
 from dentropy.cluster.inputs import Inputs
 from dentropy.cluster.runner import Runner, Watch, task_threads
-from dentropy.cluster.shuffle import shuffle, unpack
 from dentropy.pipeline.finish import finish
 from dentropy.pipeline.job import Job
 from dentropy.pipeline.rows import Rows, clean
@@ -48,35 +47,61 @@ def add_searches(
     graph: Graph, job: Job, shared: TaskRef, inputs: Inputs, runner: Runner, wanted: Sequence[int]
 ) -> list[TaskRef]:
     """A task for each wanted shard, giving its tally, or for a local request that and its rows' values."""
-    frames = []
+    dealt = []
     for side in range(len(job.sides)):
         # Each shard of the queries meets one shard of the second sample, in rotation.
         needed, place = np.unique(np.array(wanted) % job.shards(side), return_inverse=True)
-        destinations = np.full(job.shards(side), -1)
-        destinations[needed] = np.arange(len(needed))
-        table = graph.share(destinations)
-        arguments = [(shared, side, table, block.rows, block.start) for block in inputs.blocks(graph, side)]
-        outputs = shuffle(graph, _route, arguments, len(needed), runner)
-        frames.append([outputs[each] for each in place])
+        shards: Sequence[Any]
+        if (array := inputs.shared_arrays[side]) is not None:
+            shards = [partial(_gather, job, side, shard, array) for shard in needed.tolist()]
+        else:
+            from dentropy.cluster.shuffle import shuffle
+
+            destinations = np.full(job.shards(side), -1)
+            destinations[needed] = np.arange(len(needed))
+            table = graph.share(destinations)
+            arguments = [
+                (shared, side, table, block.rows, block.start) for block in inputs.blocks(graph, side)
+            ]
+            shards = shuffle(graph, _route, arguments, len(needed), runner)
+        dealt.append([shards[each] for each in place])
     threads = runner.threads_each(len(wanted))
-    return [graph.add(_search_shard, shared, threads, *each) for each in zip(*frames, strict=True)]
+    return [graph.add(_search_shard, shared, threads, *each) for each in zip(*dealt, strict=True)]
 
 
 def _route(job: Job, side: int, destinations: np.ndarray, block: Any, start: int) -> tuple[Rows, np.ndarray]:
-    rows = Rows.starting_at(start, load(block))
-    if not job.request.local:
-        rows = rows.take(job.sides[side].cleaning.keep(*rows))
-    total = job.request.shapes[side].rows
+    rows, total = _dealt_rows(job, side, Rows.starting_at(start, load(block))), job.request.shapes[side].rows
     places = permute(rows.numbers, total, job.request.options.seed, "shard")
     return rows, destinations[places * len(destinations) // total]
 
 
-def _search_shard(job: Job, thread_count: int, *frames: Any) -> Tally | tuple[Tally, Rows]:
+def _gather(job: Job, side: int, shard: int, array: np.ndarray) -> Rows:
+    """The rows that `_route` would send to a shard, from an array that the task can reach."""
+    start, stop = (-(-each * len(array) // job.shards(side)) for each in (shard, shard + 1))
+    numbers = np.sort(
+        permute(np.arange(start, stop), len(array), job.request.options.seed, "shard", inverse=True)
+    )
+    return _dealt_rows(job, side, Rows(array.take(numbers, axis=0), numbers))
+
+
+def _dealt_rows(job: Job, side: int, rows: Rows) -> Rows:
+    return rows if job.request.local else rows.take(job.sides[side].cleaning.keep(*rows))
+
+
+def _open(dealt: Any, width: int) -> Rows:
+    if callable(dealt):
+        return dealt()
+    from dentropy.cluster.shuffle import unpack
+
+    return unpack(dealt, width)
+
+
+def _search_shard(job: Job, thread_count: int, *dealt: Any) -> Tally | tuple[Tally, Rows]:
     threads, width = task_threads(thread_count), job.request.dimension
     shard = [
-        clean(side.cleaning, unpack(frame, width)) for side, frame in zip(job.sides, frames, strict=True)
+        clean(side.cleaning, _open(each, width), threads) for side, each in zip(job.sides, dealt, strict=True)
     ]
     tally, values = tally_shard(job, shard, threads)
     if job.request.local and values is not None:
-        return tally, local_values(job, unpack(frames[0], width), shard[0], values, threads)
+        return tally, local_values(job, _open(dealt[0], width), shard[0], values, threads)
     return tally

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dentropy.checks import Cleaning
+from dentropy.sorting import order_within, stable_order
+from dentropy.threads import SERIAL, Threads
 
 
 class Rows(NamedTuple):
@@ -37,7 +39,7 @@ class Cleaned(NamedTuple):
     repeats: int
 
 
-def clean(cleaning: Cleaning, rows: Rows, *, by_value: bool = False) -> Cleaned:
+def clean(cleaning: Cleaning, rows: Rows, threads: Threads = SERIAL, *, by_value: bool = False) -> Cleaned:
     """Drop, and spread, what ``cleaning`` says to in a true random sample.
 
     ``by_value`` numbers the rows in sorted order, so that nothing depends on the order they came in.
@@ -50,28 +52,24 @@ def clean(cleaning: Cleaning, rows: Rows, *, by_value: bool = False) -> Cleaned:
     before = len(places)
     if (copies := cleaning.copies(*rows)) is not None:
         rows, places = rows.take(~copies), places[~copies]
-    return Cleaned(spread(cleaning, rows), places, before - len(places))
+    return Cleaned(spread(cleaning, rows, threads), places, before - len(places))
 
 
-def spread(cleaning: Cleaning, rows: Rows) -> Rows:
-    return Rows(cleaning.spread(*rows), rows.numbers)
+def spread(cleaning: Cleaning, rows: Rows, threads: Threads = SERIAL) -> Rows:
+    return Rows(cleaning.spread(*rows, threads), rows.numbers)
 
 
 def _sorted_order(values: np.ndarray) -> np.ndarray:
     """Lexicographic order, looking at each further column only in the rows that are still tied."""
-    first = np.ascontiguousarray(values[:, 0])
-    order = first.argsort()
-    first = first[order]
+    order = stable_order(values[:, 0])
+    first = values[:, 0][order]
     same = first[1:] == first[:-1]
     for column in values.T[1:]:
         tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
         if not tied.size:
             break
         keys = column[order[tied]]
-        run = np.append(0, np.cumsum(~same[tied[:-1]]))
-        rank = np.empty(len(tied), np.int64)
-        rank[keys.argsort()] = np.arange(len(tied))
-        within = (run * len(tied) + rank).argsort()
+        within = order_within(np.append(0, np.cumsum(~same[tied[:-1]])), keys)
         order[tied], keys = order[tied[within]], keys[within]
         same[tied[:-1]] &= keys[1:] == keys[:-1]
     return order

@@ -25,7 +25,7 @@ def estimate_whole(
     sides = inspect(request, [_survey(request, side, values) for side, values in enumerate(arrays)])
     rows = [Rows.starting_at(0, values) for values in arrays]
     shard = [
-        clean(side.cleaning, each, by_value=not options.textbook)
+        clean(side.cleaning, each, threads, by_value=not options.textbook)
         for side, each in zip(sides, rows, strict=True)
     ]
     samples = [_sample(request, cleaned.rows) for cleaned in shard]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, islice
 
 import numpy as np
 
@@ -35,6 +36,9 @@ class Chain:
         columns, log_jacobian = step.apply(self.columns)
         return Chain(columns, (*self.steps, step), self.log_jacobian + log_jacobian)
 
+    def has(self, kind: str) -> bool:
+        return any(step.name == kind for step in self.steps)
+
     @property
     def parameters(self) -> float:
         return sum(step.parameters for step in self.steps)
@@ -51,7 +55,7 @@ class Chain:
 class ChainSearch:
     """Takes the best move, again and again, until the rows look normal or no move helps.
 
-    The cheap moves come first, and the search can pause after them.
+    The cheap moves come first, and the search pauses after them.
     """
 
     def __init__(
@@ -72,21 +76,27 @@ class ChainSearch:
         self.least_gain = 0.1 * (d / 2 / rows * share) ** 0.5 + 2 / rows
         self.marginal = fit_marginal(columns, bounds, threads)
         self.settled = self._take(self._cheap_moves(self.start, self.marginal))
+        self._first_costly_moves = self._costly_moves(self.start, self.marginal)
 
-    def finish(self) -> Chain:
-        start, marginal = self.start, self.marginal
+    def turn(self) -> None:
+        """Go on to the first of the costly moves, which is the rotation, and pause again."""
+        self.settled = self.settled or self._take(islice(self._first_costly_moves, 1))
+
+    def finish(self) -> None:
+        """Go on to the costly moves."""
+        start = self.start
         for round_ in range(_ROUNDS if len(start.columns) <= WIDEST // 2 else 1):
             if self.settled:
                 break
+            moves = self._first_costly_moves
             if round_:
                 marginal = fit_marginal(start.columns, threads=self.threads)
-                self.settled = self._take(self._cheap_moves(start, marginal))
-            self.settled = self.settled or self._take(self._costly_moves(start, marginal))
+                moves = chain(self._cheap_moves(start, marginal), self._costly_moves(start, marginal))
+            self.settled = self._take(moves)
             # A further round gains a fraction of what this one did.
             if round_ and self.best.cost > start.cost - 6 * self.least_gain:
                 break
             start = self.best
-        return self.best
 
     def _take(self, groups: Iterator[list[Chain]]) -> bool:
         """Keep the best of the candidates. Returns whether nothing is left to gain."""
@@ -96,8 +106,7 @@ class ChainSearch:
                     self.best = candidate
             left = self.best.leftover
             # Faint moments can be the only sign of much structure, until a triangular step has looked.
-            looked = any(step.name == "triangular" for step in self.best.steps)
-            if not left.significant or (looked and left.nats < 3 * self.least_gain):
+            if not left.significant or (self.best.has("triangular") and left.nats < 3 * self.least_gain):
                 return True
         return False
 

@@ -1,5 +1,6 @@
 """The search for the number of a mixture's components, and for their places."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from dentropy.transforms.linear import Linear, robust_scaling
 from dentropy.transforms.mixture import Mixture, design_of, fit_mixture, posterior
 from dentropy.transforms.step import ROUGH_ROWS, first_half
 
-#: The overlap, in nats, below which components stand apart.
+#: The `blur` below which components stand apart.
 DISTINCT = 0.12
 #: Components at the start of the search, and of further ones if those were too few.
 _MOST_PARTS = (9, 24, 60)
@@ -29,6 +30,15 @@ class Stage(NamedTuple):
     cost: float
     #: The entropy of a row's part given the row: 0 where the components do not overlap.
     overlap: float
+
+    @property
+    def blur(self) -> float:
+        return blur(self.overlap, self.mixture.parts)
+
+
+def blur(overlap: float, parts: int) -> float:
+    """The overlap, with an allowance for many parts, each of which has more neighbours to touch."""
+    return overlap / max(math.log(parts) / 1.5, 1)
 
 
 def search_mixtures(columns: np.ndarray, smallest_share: float, rng: np.random.Generator) -> list[Stage]:
@@ -70,7 +80,7 @@ def _prune(
             present = shares[shares > 0]
             stages.append(Stage(mixture, loss, -(present @ np.log(present)) / shares.shape[1]))
             best = min(stages, key=lambda stage: stage.cost)
-            if best.overlap < DISTINCT and loss > best.cost + _HOPELESS:
+            if best.blur < DISTINCT and loss > best.cost + _HOPELESS:
                 break
             usefulness = np.log1p(-weights) - np.log(np.maximum(1 - shares, 1e-20)).mean(1)
         shares, steps = posterior(np.delete(joint, usefulness.argmin(), axis=0))[0], _PRUNING_STEPS

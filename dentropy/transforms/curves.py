@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from dentropy.compiled import compiled, compiled_sums
-from dentropy.transforms.table import locate
+from dentropy.sorting import locate
 
 #: Chi-square that each coefficient of a curve must gain.
 _COEFFICIENT_PRICE = 2.5

@@ -4,15 +4,11 @@ import numpy as np
 
 from dentropy.threads import SERIAL, Threads
 from dentropy.transforms.chain import STEP_KINDS, WIDEST, Chain, ChainSearch
-from dentropy.transforms.clustering import DISTINCT
+from dentropy.transforms.contest import choose_split
 from dentropy.transforms.map import Map
-from dentropy.transforms.split import SHARE_SLACK, Split, SplitSearch
+from dentropy.transforms.split import SHARE_SLACK, Split
 from dentropy.transforms.step import ROUGH_ROWS, fitted_count
 
-#: A split this many nats behind may still win once its parts have had the costly moves.
-_WORTH_FINISHING = 0.3
-#: Above this many separate clusters, the costly moves are not tried on the rows as a whole.
-_FEW_PARTS = 6
 #: Rows this many central ranges outside the central range are left out of the fit, as gross errors.
 _FENCE = 1000.0
 #: With fewer rows the time goes to Python itself, which threads only slow down.
@@ -47,38 +43,10 @@ def fit_map(
     split = None
     if "split" in kinds and 1 < d <= WIDEST and not search.settled:
         smallest_share = smallest_part + min(smallest_part / 2, SHARE_SLACK)
-        split = _finish_or_split(search, max(smallest_share, (6 * d + 40) / rows, 0.01))
+        split = choose_split(search, max(smallest_share, (6 * d + 40) / rows, 0.01))
     else:
         search.finish()
     return _assemble(search.best, split, len(sample) / total_rows)
-
-
-def _finish_or_split(search: ChainSearch, smallest_share: float) -> Split | None:
-    """Go on with the search, or with a split, as far as is needed. Returns the split if it is better."""
-    margin = 2 * search.least_gain
-    of_rows = SplitSearch(search.start, search, smallest_share)
-    splits = of_rows.likely()
-
-    def winner() -> Split | None:
-        best = min(splits, key=lambda split: split.cost, default=None)
-        return best if best and best.cost < search.best.cost - margin else None
-
-    split = winner()
-    # Overlapping normal parts can mimic one smooth shape, which a chain may fit better.
-    if split and split.leftover < (2 * margin if split.overlap < DISTINCT else margin / 2):
-        return split
-    if not (split and split.overlap < DISTINCT / 2 and split.mixture.parts > _FEW_PARTS):
-        search.finish()
-    if search.settled and not winner():
-        return None
-    nearest = min(splits, key=lambda split: split.cost, default=None)
-    if nearest and nearest.cost < search.best.cost + _WORTH_FINISHING:
-        search.threads.map(ChainSearch.finish, nearest.searches)
-    if not winner() and search.best.leftover.nats > margin:
-        splits += of_rows.remaining()
-        # Skewed or heavy-tailed clusters may show only once each column is normal.
-        splits += SplitSearch(search.start.then(search.marginal), search, smallest_share).likely()
-    return winner()
 
 
 def _assemble(chain: Chain, split: Split | None, sampled_share: float) -> Map:

@@ -40,6 +40,9 @@ class Mixture:
         d = self.whiteners.shape[1]
         return self.parts * (d + 1) * (d + 2) / 2
 
+    def without(self, part: int) -> "Mixture":
+        return Mixture(self.scaling, np.delete(self.whiteners, part, axis=0), np.delete(self.offsets, part))
+
     def log_joint(self, design: np.ndarray) -> np.ndarray:
         """Each component's weighted log density (parts, n) at each row, less a constant."""
         stacked, joint = self.whiteners.reshape(-1, len(design)), np.empty((self.parts, design.shape[1]))
@@ -81,15 +84,16 @@ def _fill_joint(joint: np.ndarray, start: int, white: np.ndarray, offsets: np.nd
 def posterior(joint: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each component's share (parts, n) of each row, and the rows' log-likelihood, from `log_joint`."""
     parts, rows = joint.shape
-    shares, top, total = np.empty(joint.shape), np.full(rows, -np.inf), np.zeros(rows)
+    shares, top, total = np.zeros(joint.shape), np.full(rows, -np.inf), np.zeros(rows)
     for k in range(parts):
         for i in range(rows):
             top[i] = max(top[i], joint[k, i])
     for k in range(parts):
         for i in range(rows):
             behind = top[i] - joint[k, i]
-            shares[k, i] = math.exp(-behind) if behind < _OUT_OF_REACH else 0.0
-            total[i] += shares[k, i]
+            if behind < _OUT_OF_REACH:
+                shares[k, i] = math.exp(-behind)
+                total[i] += shares[k, i]
     for k in range(parts):
         for i in range(rows):
             shares[k, i] /= total[i]

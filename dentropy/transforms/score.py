@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import special
 
-from dentropy.transforms.table import locate
+from dentropy.sorting import locate
 
 _BINS = 12
 #: Fisher information times variance: 1 for a normal law, 2 for Laplace's, and without limit at an edge.

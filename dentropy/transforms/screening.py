@@ -4,8 +4,8 @@ import numpy as np
 from scipy import special
 
 from dentropy.compiled import compiled
+from dentropy.sorting import locate
 from dentropy.transforms.predictors import Features, Form, Predictor
-from dentropy.transforms.table import locate
 
 #: Bins in which a predictor is screened; narrower in the tails, where dependence shows most.
 _BINS = 10

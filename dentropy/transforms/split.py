@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dentropy.transforms.chain import Chain, ChainSearch
-from dentropy.transforms.clustering import DISTINCT, Stage, polish, search_mixtures
+from dentropy.transforms.clustering import DISTINCT, Stage, blur, polish, search_mixtures
 from dentropy.transforms.linear import Linear
 from dentropy.transforms.mixture import Mixture
 from dentropy.transforms.step import cost_of_steps
@@ -42,6 +42,10 @@ class Split:
         return min(_UNTIDY_SHARE * self.overlap, _MOST_UNTIDY) * float(self.shares @ bent)
 
     @property
+    def blur(self) -> float:
+        return blur(self.overlap, self.mixture.parts)
+
+    @property
     def leftover(self) -> float:
         return float(self.shares @ [search.best.leftover.nats for search in self.searches])
 
@@ -56,16 +60,16 @@ class SplitSearch:
     def __init__(self, trunk: Chain, rival: ChainSearch, smallest_share: float) -> None:
         self._trunk, self._rival, self._smallest_share = trunk, rival, smallest_share
         stages = search_mixtures(trunk.columns, smallest_share, rival.rng)
-        # Clusters that are not normal take several components each, and fewer may then keep them whole.
-        firsts = {
-            next((place for place, stage in enumerate(stages) if stage.overlap < limit), None)
-            for limit in (np.inf, DISTINCT, DISTINCT / 2)
-        }
-        self._waiting = [stage for place, stage in enumerate(stages) if place in firsts]
+        # Clusters that are not normal take several overlapping components each. A price on overlap keeps
+        # them whole.
+        apart = sorted(
+            (s for s in stages if s.blur < DISTINCT), key=lambda stage: stage.cost + 2 * stage.overlap
+        )
+        self._waiting = stages[:1] + [stage for stage in apart[:1] if stage is not stages[0]]
 
     def likely(self) -> list[Split]:
         """The splits into clusters or a few regimes."""
-        return self._take([s.overlap < DISTINCT or s.mixture.parts <= _MOST_REGIMES for s in self._waiting])
+        return self._take([s.blur < DISTINCT or s.mixture.parts <= _MOST_REGIMES for s in self._waiting])
 
     def remaining(self) -> list[Split]:
         return self._take([True] * len(self._waiting))
@@ -78,15 +82,20 @@ class SplitSearch:
     def _split(self, stage: Stage) -> Split | None:
         columns, rival = self._trunk.columns, self._rival
         d, rows = columns.shape
-        if stage.overlap > DISTINCT / 2:
+        if stage.blur > DISTINCT / 2:
             rough_cost = _cost_so_far(self._trunk) + stage.mixture.cost(columns)
             if rough_cost - _POLISH_GAIN * d > rival.best.cost:
                 return None
-        mixture = polish(stage.mixture, columns)
-        part, log_chance = mixture.deal(columns, rival.rng.random((rows,)))
-        shares = np.bincount(part, minlength=mixture.parts) / rows
-        if shares.min() < self._smallest_share - min(0.3 * self._smallest_share, SHARE_SLACK):
-            return None
+        mixture, draws = stage.mixture, rival.rng.random((rows,))
+        while True:
+            mixture = polish(mixture, columns)
+            part, log_chance = mixture.deal(columns, draws)
+            shares = np.bincount(part, minlength=mixture.parts) / rows
+            if shares.min() >= self._smallest_share - min(0.3 * self._smallest_share, SHARE_SLACK):
+                break
+            if mixture.parts == 2:
+                return None
+            mixture = mixture.without(int(shares.argmin()))
         rngs = rival.rng.spawn(mixture.parts)
         searches = rival.threads.map(
             lambda k: ChainSearch(columns.compress(part == k, axis=1), rngs[k], rival.kinds, share=shares[k]),

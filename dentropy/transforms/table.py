@@ -5,25 +5,10 @@ import math
 import numpy as np
 
 from dentropy.compiled import compiled
+from dentropy.sorting import locate
 
 #: Past its ends a table grows as log(1 + RATE·t) / RATE, which gives about a Cauchy tail.
 _TAIL_RATE = 3.0
-
-
-@compiled
-def locate(knots: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The interval of ``knots`` that holds each value; the first or last for values outside.
-
-    All values are bisected in step and without branches, several times faster than searchsorted.
-    """
-    cells = np.zeros(len(values), np.uint32)
-    size = len(knots) - 1
-    while size > 1:
-        half = np.uint32(size // 2)
-        for i in range(len(values)):
-            cells[i] += half * (knots[cells[i] + half] <= values[i])
-        size -= size // 2
-    return cells
 
 
 @compiled

@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 from benchmarks import development_laws, laws
+from dentropy.sorting import locate
 from dentropy.transforms.ica import fit_ica
 from dentropy.transforms.leftover import Leftover
 from dentropy.transforms.linear import standardize, whiten
@@ -13,7 +14,6 @@ from dentropy.transforms.marginal import fit_marginal
 from dentropy.transforms.order import causal_order
 from dentropy.transforms.quantiles import fit_table
 from dentropy.transforms.radial import fit_radial
-from dentropy.transforms.table import locate
 from dentropy.transforms.triangular import fit_triangular
 
 
