@@ -3,7 +3,7 @@
 python -m benchmarks.figure docs/figures/accuracy.png
 """
 
-import sys
+import argparse
 
 import numpy as np
 import tropygal
@@ -35,6 +35,9 @@ def error(estimate, dimension):
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("file", help="where to save the figure")
+    path = parser.parse_args().file
     figure = Figure(figsize=(6, 3.6), layout="constrained")
     axes = figure.subplots()
     for name, estimate in ESTIMATORS.items():
@@ -46,4 +49,4 @@ if __name__ == "__main__":
     axes.set_xticks([], minor=True)
     axes.yaxis.set_major_formatter("{x:g}")
     axes.legend()
-    figure.savefig(sys.argv[1], dpi=110)
+    figure.savefig(path, dpi=110)

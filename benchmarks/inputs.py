@@ -2,7 +2,9 @@
 
 import numpy as np
 
-KINDS = ("normal", "clustered", "heavy-tailed", "rounded", "sorted")
+KINDS = ("normal", "clustered", "heavy-tailed", "rounded", "sorted", "curved")
+#: The options for what the peers compute.
+TEXTBOOK = {"weights": "single", "transform": "none", "k": 4}
 
 
 def draw(kind, n, d, seed=0):
@@ -18,4 +20,6 @@ def draw(kind, n, d, seed=0):
             return rows.round(2)
         case "sorted":
             return rows[np.argsort(rows[:, 0])]
+        case "curved":  # each column bends with the one before it
+            rows[:, 1:] += 2 * np.cos(rows[:, :-1])
     return rows

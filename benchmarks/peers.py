@@ -7,7 +7,9 @@ import time
 
 import numpy as np
 
-K = 4
+from benchmarks.inputs import TEXTBOOK
+
+K = TEXTBOOK["k"]
 _PYKDTREE_MAX_COLUMNS = 127
 
 
@@ -30,9 +32,19 @@ def infomeasure(rows):
 
 
 def pykdtree(rows):
+    return pykdtree_across(rows, rows, K + 1)
+
+
+def pykdtree_across(queries, rows, k=K):
     from pykdtree.kdtree import KDTree
 
-    return KDTree(rows).query(rows, K + 1)
+    return KDTree(rows).query(queries, k)
+
+
+def pykdtree_windows(readings, window=3):
+    """A search among the sensors for each window of a recording."""
+    for start in range(len(readings) - window + 1):
+        pykdtree(np.ascontiguousarray(readings[start : start + window].T))
 
 
 def faiss_flat(rows):

@@ -13,6 +13,7 @@ from scipy.spatial import cKDTree
 
 import dentropy
 from benchmarks.inputs import KINDS, draw
+from benchmarks.report import chosen_sections
 from dentropy.neighbors import choose_search, search_seconds
 from dentropy.neighbors.graph import Graph
 from dentropy.neighbors.tree import Tree
@@ -110,9 +111,9 @@ def audit():
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (tree, queries, precision, costs, audit)}
+    sections = chosen_sections(__doc__, tree, queries, precision, costs, audit)
     for d in 1, 3:  # load both precisions
         Tree(draw("normal", 100, d)).search(np.zeros((1, d)), 1)
-    for name in sys.argv[1:] or sections:
-        print(f"\n{sections[name].__doc__}")
-        sections[name]()
+    for section in sections:
+        print(f"\n{section.__doc__}")
+        section()

@@ -43,14 +43,14 @@ def forked(generate):
         child.join()
 
 
-def measure(function, rows, give_up=None):
-    """Time ``function(rows)`` once warm. None if it takes more than about ``give_up`` seconds."""
+def measure(function, *samples, give_up=None):
+    """Time ``function(*samples)`` once warm. None if it takes more than about ``give_up`` seconds."""
 
     def generate():
-        function(rows[:_WARM_UP_ROWS])
+        function(*(rows[:_WARM_UP_ROWS] for rows in samples))
         before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         yield "warm"
-        seconds = best_seconds(lambda: function(rows))
+        seconds = best_seconds(lambda: function(*samples))
         growth = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
         yield Timing(seconds, growth * _BYTES_PER_RSS_UNIT)
 
