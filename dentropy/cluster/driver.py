@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from dentropy.cluster.connection import ambient_client
-from dentropy.cluster.runner import Runner, task_threads
+from dentropy.cluster.runner import Runner
 from dentropy.errors import ClusterError, OptionError
 from dentropy.pipeline.finish import TiesError
 from dentropy.pipeline.request import Request
 from dentropy.pipeline.whole import estimate_whole
 from dentropy.progress import Progress, stage
 from dentropy.result import Result
-from dentropy.sources import Source, load
+from dentropy.sources import Source, joined_rows, load
 from dentropy.threads import Threads, local_threads, serial_blas
 
 if TYPE_CHECKING:
@@ -75,9 +75,10 @@ def _run_plan(
     from dentropy.cluster.checkpoint import Checkpoint
     from dentropy.cluster.probe_plan import run_probes
     from dentropy.cluster.surveying import plan_job
+    from dentropy.cluster.whole_plan import run_whole
 
     if request.fits_one_shard:
-        return run_as_one_task(request, inputs, runner)[0]
+        return run_whole(request, inputs, runner)[0]
     planned = plan_job(request, inputs, runner, fingerprint=checkpoint is not None)
     saved = None if checkpoint is None else Checkpoint(checkpoint, planned.identity)
     result = None
@@ -113,7 +114,9 @@ def run_here(
 ) -> tuple[Result, np.ndarray | None]:
     count = local_threads() if _values(request) >= _MIN_THREADED_VALUES else 1
     arrays = [
-        _joined(Threads(count).map(load, [block.rows for block in source.blocks(request.block_rows(side))]))
+        joined_rows(
+            Threads(count).map(load, [block.rows for block in source.blocks(request.block_rows(side))])
+        )
         if source.array is None
         else source.array
         for side, source in enumerate(sources)
@@ -122,30 +125,5 @@ def run_here(
         return estimate_whole(request, arrays, Threads(count, advance))
 
 
-def run_as_one_task(request: Request, inputs: "Inputs", runner: Runner) -> tuple[Result, np.ndarray | None]:
-    from dentropy.cluster.graph import Graph
-
-    graph = Graph()
-    arrays = [
-        graph.add(_read_all, *(block.rows for block in inputs.blocks(graph, side)))
-        for side in range(len(request.shapes))
-    ]
-    return runner.run(
-        graph, [graph.add(_search_whole, request, runner.threads_each(1), *arrays)], "Searching"
-    )[0]
-
-
 def _values(request: Request) -> int:
     return sum(shape.rows for shape in request.shapes) * request.dimension
-
-
-def _joined(blocks: Sequence[np.ndarray]) -> np.ndarray:
-    return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
-
-
-def _read_all(*blocks: Any) -> np.ndarray:
-    return _joined([load(rows) for rows in blocks])
-
-
-def _search_whole(request: Request, threads: int, *arrays: np.ndarray) -> tuple[Result, np.ndarray | None]:
-    return estimate_whole(request, arrays, task_threads(threads))

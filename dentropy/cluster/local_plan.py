@@ -73,7 +73,9 @@ def _in_chunks(values: np.ndarray | None, chunk_rows: int, sink: Sink) -> list[A
 
 def _run_tasks(request: Request, chunk_rows: int, sink: Sink, inputs: Any, runner: Runner) -> list[Any]:
     if request.fits_one_shard:
-        return _in_chunks(driver.run_as_one_task(request, inputs, runner)[1], chunk_rows, sink)
+        from dentropy.cluster.whole_plan import run_whole
+
+        return _in_chunks(run_whole(request, inputs, runner)[1], chunk_rows, sink)
 
     from dentropy.cluster import shard_plan
     from dentropy.cluster.graph import Graph

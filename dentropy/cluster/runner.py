@@ -128,9 +128,12 @@ class Runner:
             )
         return workers
 
+    def worker_threads(self) -> list[int]:
+        return [self.threads] if self.client is None else list(self.client.nthreads().values()) or [1]
+
     def threads_each(self, tasks: int) -> int:
         """Threads for each of so many tasks to use, so that a few tasks still fill their machines."""
-        counts = [self.threads] if self.client is None else list(self.client.nthreads().values()) or [1]
+        counts = self.worker_threads()
         return max(min(counts) // -(-tasks // len(counts)), 1)
 
 

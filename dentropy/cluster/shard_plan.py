@@ -10,10 +10,11 @@ from dask.task_spec import TaskRef
 from dentropy.cluster.checkpoint import Checkpoint, Ledger
 from dentropy.cluster.graph import Graph
 from dentropy.cluster.inputs import Inputs
+from dentropy.cluster.pieces import add_pieces, count_pieces
 from dentropy.cluster.runner import Runner, Watch, task_threads
 from dentropy.pipeline.finish import finish
 from dentropy.pipeline.job import Job
-from dentropy.pipeline.rows import Rows, clean
+from dentropy.pipeline.rows import Cleaned, Rows, clean
 from dentropy.pipeline.shard import local_values, tally_shard
 from dentropy.pipeline.tally import Tally
 from dentropy.randomness import permute
@@ -66,7 +67,11 @@ def add_searches(
             shards = shuffle(graph, _route, arguments, len(needed), runner)
         dealt.append([shards[each] for each in place])
     threads = runner.threads_each(len(wanted))
-    return [graph.add(_search_shard, shared, threads, *each) for each in zip(*dealt, strict=True)]
+    pieces = count_pieces(job.request, job.sides[0].count // job.shards(), len(wanted), runner)
+    if pieces == 1:
+        return [graph.add(_search_shard, shared, threads, *each) for each in zip(*dealt, strict=True)]
+    cleaned = [graph.add(_clean_shard, shared, threads, *each) for each in zip(*dealt, strict=True)]
+    return [add_pieces(graph, shared, shard, pieces, threads) for shard in cleaned]
 
 
 def _route(job: Job, side: int, destinations: np.ndarray, block: Any, start: int) -> tuple[Rows, np.ndarray]:
@@ -96,12 +101,16 @@ def _open(dealt: Any, width: int) -> Rows:
     return unpack(dealt, width)
 
 
-def _search_shard(job: Job, thread_count: int, *dealt: Any) -> Tally | tuple[Tally, Rows]:
-    threads, width = task_threads(thread_count), job.request.dimension
-    shard = [
-        clean(side.cleaning, _open(each, width), threads) for side, each in zip(job.sides, dealt, strict=True)
+def _clean_shard(job: Job, thread_count: int, *dealt: Any) -> list[Cleaned]:
+    return [
+        clean(side.cleaning, _open(each, job.request.dimension), task_threads(thread_count))
+        for side, each in zip(job.sides, dealt, strict=True)
     ]
+
+
+def _search_shard(job: Job, thread_count: int, *dealt: Any) -> Tally | tuple[Tally, Rows]:
+    shard, threads = _clean_shard(job, thread_count, *dealt), task_threads(thread_count)
     tally, values = tally_shard(job, shard, threads)
     if job.request.local and values is not None:
-        return tally, local_values(job, _open(dealt[0], width), shard[0], values, threads)
+        return tally, local_values(job, _open(dealt[0], job.request.dimension), shard[0], values, threads)
     return tally

@@ -36,7 +36,7 @@ class Tally:
     @classmethod
     def merge(cls, *tallies: Tally) -> Tally:
         return cls(
-            tuple(map(_merge_terms, zip(*(tally.terms for tally in tallies), strict=True))),
+            merge_terms(tally.terms for tally in tallies),
             merge_optional(tally.combined for tally in tallies),
             tuple(map(sum, zip(*(tally.repeats for tally in tallies), strict=True))),
             sum(tally.ties for tally in tallies),
@@ -48,7 +48,12 @@ def merge_optional(sums: Iterable[Sums | None]) -> Sums | None:
     return Sums.merge(present) if present else None
 
 
-def _merge_terms(terms: tuple[TermTally, ...]) -> TermTally:
+def merge_terms(searches: Iterable[tuple[TermTally, ...]]) -> tuple[TermTally, ...]:
+    """Merge several searches, term by term."""
+    return tuple(map(_merge_term, zip(*searches, strict=True)))
+
+
+def _merge_term(terms: tuple[TermTally, ...]) -> TermTally:
     cheap = Sums.merge(term.cheap for term in terms)
     return TermTally(
         cheap,

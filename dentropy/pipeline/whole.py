@@ -8,9 +8,9 @@ import numpy as np
 from dentropy.checks import Survey
 from dentropy.pipeline import probes
 from dentropy.pipeline.finish import finish, finish_local
-from dentropy.pipeline.job import inspect, prepare, survey_plan, wanted_lag
+from dentropy.pipeline.job import Job, inspect, prepare, survey_plan, wanted_lag
 from dentropy.pipeline.request import Request
-from dentropy.pipeline.rows import Rows, clean
+from dentropy.pipeline.rows import Cleaned, Rows, clean
 from dentropy.pipeline.shard import local_values, tally_shard
 from dentropy.randomness import permute
 from dentropy.result import Result
@@ -21,34 +21,41 @@ def estimate_whole(
     request: Request, arrays: Sequence[np.ndarray], threads: Threads
 ) -> tuple[Result, np.ndarray | None]:
     """The result, and each row's value if the request is local."""
-    options = request.options
-    sides = inspect(request, [_survey(request, side, values) for side, values in enumerate(arrays)])
-    rows = [Rows.starting_at(0, values) for values in arrays]
-    shard = [
-        clean(side.cleaning, each, threads, by_value=not options.textbook)
-        for side, each in zip(sides, rows, strict=True)
-    ]
-    samples = [_sample(request, cleaned.rows) for cleaned in shard]
-    job = prepare(request, sides, samples, [len(cleaned.places) for cleaned in shard], threads)
-
-    if options.tol:
-        every = [cleaned.rows for cleaned in shard]
-        count = len(shard[0].places)
-        wanted = probes.count_needed(job, samples, count)
-        # Past half of the rows, searching them all leaf by leaf is the quicker way.
-        while wanted < count / 2:
-            tally = probes.tally_in_memory(job, _sample(request, every[0], wanted, "probes"), every, threads)
-            repeats = tuple(cleaned.repeats for cleaned in shard)
-            result = finish(job, replace(tally, repeats=repeats))
-            if (more := probes.count_after(job, result, count)) is None:
-                return result, None
-            wanted = more
-
+    job, shard = prepare_whole(request, arrays, threads)
+    if request.options.tol and (result := _by_probes(job, shard, threads)):
+        return result, None
     tally, values = tally_shard(job, shard, threads)
     result = finish(job, tally)
     if not request.local or values is None:
         return result, None
-    return result, finish_local(job, tally, result, local_values(job, rows[0], shard[0], values, threads))
+    every = local_values(job, Rows.starting_at(0, arrays[0]), shard[0], values, threads)
+    return result, finish_local(job, tally, result, every)
+
+
+def prepare_whole(
+    request: Request, arrays: Sequence[np.ndarray], threads: Threads
+) -> tuple[Job, list[Cleaned]]:
+    """Everything before the search: the job, and each sample's clean rows."""
+    sides = inspect(request, [_survey(request, side, values) for side, values in enumerate(arrays)])
+    shard = [
+        clean(side.cleaning, Rows.starting_at(0, values), threads, by_value=not request.options.textbook)
+        for side, values in zip(sides, arrays, strict=True)
+    ]
+    samples = [_sample(request, cleaned.rows) for cleaned in shard]
+    return prepare(request, sides, samples, [len(cleaned.places) for cleaned in shard], threads), shard
+
+
+def _by_probes(job: Job, shard: Sequence[Cleaned], threads: Threads) -> Result | None:
+    """None if ``tol`` needs over half of the rows: searching them all leaf by leaf is then quicker."""
+    every, count = [cleaned.rows for cleaned in shard], len(shard[0].places)
+    wanted = probes.count_needed(job, [_sample(job.request, rows) for rows in every], count)
+    while wanted < count / 2:
+        tally = probes.tally_in_memory(job, _sample(job.request, every[0], wanted, "probes"), every, threads)
+        result = finish(job, replace(tally, repeats=tuple(cleaned.repeats for cleaned in shard)))
+        if (more := probes.count_after(job, result, count)) is None:
+            return result
+        wanted = more
+    return None
 
 
 def _survey(request: Request, side: int, values: np.ndarray) -> Survey:

@@ -11,10 +11,10 @@ import numpy as np
 from dentropy.columns import Selection
 from dentropy.errors import OptionError
 from dentropy.sources.arrays import from_array
-from dentropy.sources.source import Block, Source, load
+from dentropy.sources.source import Block, Source, joined_rows, load
 from dentropy.sources.tables import from_mapping, from_pandas
 
-__all__ = ["Block", "Source", "counting_on", "load", "open_source"]
+__all__ = ["Block", "Source", "counting_on", "joined_rows", "load", "open_source"]
 
 _COUNTING = threading.Lock()
 

@@ -1,6 +1,6 @@
 """The one shape that every input takes: a description, and blocks of rows to read on demand."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
@@ -26,6 +26,11 @@ class Block(NamedTuple):
 def load(rows: Any) -> np.ndarray:
     """A block's rows inside a task, where Dask has already computed those that were delayed."""
     return rows() if callable(rows) else rows
+
+
+def joined_rows(blocks: Sequence[np.ndarray]) -> np.ndarray:
+    """Loaded blocks as one array, with no copy of a single one."""
+    return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,8 @@ import zarr
 from distributed import Client, get_worker
 
 import dentropy
+from dentropy.cluster import pieces
+from dentropy.cluster.runner import Runner
 
 TRUTH = 1.5 * np.log(2 * np.pi * np.e)
 
@@ -54,6 +56,40 @@ def test_a_sorted_file_gives_the_shuffled_ones_estimate(rows, d, options):
     assert_same(dentropy.entropy(ordered, **options), dentropy.entropy(shuffled, **options))
     sharded, expected = (dentropy.entropy(x, shard_rows=3000, **options) for x in (ordered, shuffled))
     assert abs(sharded.value - expected.value) < 3 * expected.standard_error
+
+
+@pytest.mark.parametrize(
+    "ask",
+    [
+        lambda rows, **where: dentropy.entropy(rows, alpha=0.8, **where),
+        lambda rows, **where: dentropy.entropy(rows[:150], **where),
+        lambda rows, **where: dentropy.entropy(np.vstack([rows, rows[:900]]), **where),
+        lambda rows, **where: dentropy.mutual_information(rows, columns=0, y_columns=[1, 2], **where),
+        lambda rows, **where: dentropy.kl_divergence(rows[:5000], 1.2 * rows[5000:], **where),
+    ],
+    ids=["renyi", "fewer batches than pieces", "repeats", "mutual information", "divergence"],
+)
+def test_workers_share_one_long_search(rows, cluster, client, monkeypatch, ask):
+    monkeypatch.setattr(pieces, "_PIECE_SECONDS", 1e-9)
+    before, expected = set(cluster.started("search_piece")), ask(rows)
+    result = ask(rows, client=client)
+    assert len(set(cluster.started("search_piece")) - before) == 2
+    assert_same(result, expected)
+    assert (result.plan, result.notes) == (expected.plan, expected.notes)
+
+
+def test_shards_are_searched_in_pieces_if_workers_outnumber_them(rows, cluster, client, monkeypatch):
+    monkeypatch.setattr(pieces, "_PIECE_SECONDS", 1e-9)
+    monkeypatch.setattr(Runner, "worker_threads", lambda runner: [1] * 7 if runner.client else [1])
+    before = set(cluster.started("search_piece"))
+    result = dentropy.entropy(rows, shard_rows=6000, client=client)
+    assert len(set(cluster.started("search_piece")) - before) == 2 * 3
+    assert_same(result, dentropy.entropy(rows, shard_rows=6000))
+
+
+def test_an_array_in_memory_is_not_spilled(rows, store):
+    assert dentropy.dry_run(rows, shard_rows=3000).spill_bytes == 0
+    assert dentropy.dry_run(store, shard_rows=3000).spill_bytes == len(rows) * 4 * 8
 
 
 def test_shards_hold_at_most_shard_rows_and_every_row_is_a_query(store):

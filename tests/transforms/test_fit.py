@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 from benchmarks import development_laws, laws
+from dentropy.threads import Threads
 from dentropy.transforms import fit_map
 
 ROWS = 4000
@@ -92,3 +93,31 @@ def test_few_rows_and_many_ties_give_a_finite_map(shape):
     rng = np.random.default_rng(0)
     for rows in (rng.standard_cauchy(shape), rng.integers(3, size=shape) + 1e-9 * rng.random(shape)):
         assert np.isfinite(log_density_by(fit(rows), rows)).all()
+
+
+def blobs(count, d, rows):
+    """Rows in far-apart normal clusters of unequal spreads, and each row's cluster."""
+    rng = np.random.default_rng(count)
+    cluster, spreads = rng.integers(count, size=rows), rng.uniform(0.1, 1, count)
+    points = rng.standard_normal((rows, d)) * spreads[cluster, None] + rng.normal(0, 30, (count, d))[cluster]
+    return points, cluster
+
+
+@pytest.mark.parametrize("count", [12, 20, 35])
+def test_each_of_many_clusters_gets_its_own_part(count):
+    rows, cluster = blobs(count, 6, 12_000)
+    part = fit(rows).apply(rows, np.full(len(rows), 0.5)).part
+    assert len(set(zip(cluster, part, strict=True))) == len(set(part)) == count
+
+
+def test_a_cluster_too_small_for_a_part_does_not_cost_the_others_theirs():
+    rows, cluster = blobs(8, 3, 8000)
+    rows = rows[(cluster > 0) | (np.arange(len(rows)) < 1500)]
+    assert fit(rows, smallest_part=0.05).parts == 7
+
+
+@pytest.mark.parametrize("law", [laws.banana, laws.clusters])
+def test_threads_do_not_change_the_map(law):
+    rows = law(np.random.default_rng(0), 16_000, 4)[0]
+    alone, shared = (fit(rows, threads=Threads(count)).apply(rows[:ROWS], DRAWS) for count in (1, 3))
+    np.testing.assert_array_equal(shared.points, alone.points)

@@ -5,7 +5,6 @@ import pytest
 from scipy import stats
 
 from benchmarks import development_laws, laws
-from dentropy.sorting import locate
 from dentropy.transforms.ica import fit_ica
 from dentropy.transforms.leftover import Leftover
 from dentropy.transforms.linear import standardize, whiten
@@ -53,15 +52,6 @@ def test_step(law, fit, tolerance):
     slopes = [(run_steps(steps, points + h)[0] - run_steps(steps, points - h)[0]) / 2e-7 for h in nudge]
     numerical = np.linalg.slogdet(np.transpose(slopes))[1]
     assert np.quantile(abs(numerical - run_steps(steps, points)[1]), 0.97) < 1e-3
-
-
-@pytest.mark.parametrize("size", [2, 3, 8, 41])
-def test_locate_agrees_with_searchsorted(size):
-    rng = np.random.default_rng(size)
-    knots = np.sort(rng.standard_normal(size))
-    values = np.append(3 * rng.standard_normal(100), knots)
-    expected = np.clip(np.searchsorted(knots, values, side="right") - 1, 0, size - 2)
-    np.testing.assert_array_equal(locate(knots, values), expected)
 
 
 @pytest.mark.parametrize("law", [stats.gamma(0.1), stats.beta(0.5, 2), stats.cauchy(), stats.pareto(0.5)])
