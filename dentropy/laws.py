@@ -14,7 +14,6 @@ BEND = 0.5
 class Law(NamedTuple):
     """``draw(rng, (rows, dimension))`` gives samples; ``entropy(dimension, alpha)`` is in nats."""
 
-    description: str
     draw: Callable[[np.random.Generator, tuple[int, int]], np.ndarray]
     entropy: Callable[[int, float], float]
 
@@ -73,9 +72,17 @@ def _draw_banana(rng: np.random.Generator, shape: tuple[int, int]) -> np.ndarray
 
 
 LAWS = {
-    "banana": Law("normal, with each pair of columns bent into a parabola", _draw_banana, _normal_entropy),
-    "correlated": Law("normal, with neighbouring columns correlated", _draw_correlated, _correlated_entropy),
-    "cube": Law("uniform on the unit cube", _draw_cube, lambda dimension, alpha: 0.0),
-    "normal": Law("independent standard normal columns", _draw_normal, _normal_entropy),
-    "student": Law("multivariate Student t, heavy-tailed", _draw_student, _student_entropy),
+    "banana": Law(_draw_banana, _normal_entropy),
+    "correlated": Law(_draw_correlated, _correlated_entropy),
+    "cube": Law(_draw_cube, lambda dimension, alpha: 0.0),
+    "normal": Law(_draw_normal, _normal_entropy),
+    "student": Law(_draw_student, _student_entropy),
 }
+
+
+def true_entropy(law: str | None, dimension: int, alpha: float) -> float | None:
+    """The Rényi entropy in nats of the law that a store names, if the law is known and that is finite."""
+    if law is None or law not in LAWS:
+        return None
+    entropy = LAWS[law].entropy(dimension, alpha)
+    return entropy if math.isfinite(entropy) else None

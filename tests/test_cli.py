@@ -98,6 +98,20 @@ def test_a_mistake_gets_one_line(store, capsys, arguments, code, words):
     assert error.count("\n") == 1
 
 
+def test_remedies_name_flags_and_leave_other_text_alone(tmp_path, capsys):
+    rows = np.random.default_rng(0).random((200, 2))
+    rows[:, 1] = 7
+    np.save(tmp_path / "constant.npy", rows)
+    rows[3, 0] = np.nan
+    np.save(tmp_path / "missing.npy", rows)
+    for name in "constant.npy", "missing.npy", "no k=3 here.npy":
+        assert status(tmp_path / name) == 1
+    constant, missing, absent = capsys.readouterr().err.splitlines()
+    assert constant.endswith("leave it out with --columns")
+    assert missing.endswith("--nan-policy omit")
+    assert "no k=3 here.npy" in absent
+
+
 @pytest.mark.parametrize(
     ("arguments", "unwanted"),
     [

@@ -3,14 +3,11 @@
 import math
 
 import numpy as np
-from scipy.special import digamma
 
 from dentropy.checks.refusals import AS_THEY_ARE, FewerDimensionsError
 from dentropy.columns import Columns
 from dentropy.estimators.curve import Curve
 
-#: The first rank is compared with one this many times larger.
-RANK_RATIO = 4
 #: On m of d dimensions the per-k entropy rises by d/m - 1 per unit of digamma(k).
 #: The map flattens much of that, and leaves more structure in more columns. So the slope allowed is
 #: small, and grows between these two values of d.
@@ -22,14 +19,9 @@ FEW_ROWS_SLOPE, UNMAPPED_BASE, UNMAPPED_SLOPE = 8.0, 0.1, 0.17
 
 def check_curve(curve: Curve, columns: Columns) -> None:
     """Refuse data whose entropy keeps falling as the neighbourhoods shrink."""
-    last = min(int(np.searchsorted(curve.ranks, RANK_RATIO * curve.ranks[0])), len(curve.ranks) - 1)
-    if last == 0:
-        return
-    ends, d, n = [0, last], curve.dimension, curve.searched_rows
-    contrast = np.array([-1, 1]) / np.diff(digamma(curve.ranks[ends]))
-    slope = float(contrast @ curve.per_k[ends])
+    (slope, error), d, n = curve.first_slope(), curve.dimension, curve.searched_rows
     # Rows share their distances, which about doubles the variance.
-    error = math.sqrt(2 * max(contrast @ curve.covariance[np.ix_(ends, ends)] @ contrast, 0))
+    error *= math.sqrt(2)
     bias = FEW_ROWS_SLOPE * d / n + (
         0 if curve.normal_reference else UNMAPPED_BASE + UNMAPPED_SLOPE * d * n ** (-2 / d)
     )

@@ -35,6 +35,16 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _with_flags(message: str, args: argparse.Namespace) -> str:
+    """Put this command's flags in place of the library's keywords, such as ``nan_policy="omit"``."""
+
+    def flag(match: re.Match[str]) -> str:
+        name, value = match["name"], match["value"] or ""
+        return f"--{name.replace('_', '-')} {value}".rstrip() if name in args else match[0]
+
+    return re.sub(r'(?<= )(?P<name>\w+)=(?:"(?P<value>[a-z-]+)"|(?=[ ,;]|$))', flag, message)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status."""
     args = build_parser().parse_args(argv)
@@ -46,7 +56,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         args.run(args)
     except (DentropyError, OSError) as error:
-        print("dentropy: error:", *str(error).split(), file=sys.stderr)
+        print("dentropy: error:", *_with_flags(str(error), args).split(), file=sys.stderr)
         return _MISUSED if isinstance(error, OptionError) else _FAILED
     except KeyboardInterrupt:
         print("dentropy: interrupted", file=sys.stderr)

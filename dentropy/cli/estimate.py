@@ -121,10 +121,10 @@ def run(args: argparse.Namespace) -> None:
 
 def _truth(args: argparse.Namespace, result: Any) -> str:
     """A last line for the summary, if the store records the law it was simulated from."""
-    from dentropy.sources.source import simulated_entropy
+    from dentropy.laws import true_entropy
 
     data = result.data[0]
-    nats = simulated_entropy(data["simulated_law"], len(data["columns"]), result.alpha)
+    nats = true_entropy(data["simulated_law"], len(data["columns"]), result.alpha)
     if args.measure != "entropy" or nats is None:
         return ""
     truth = nats / math.log(args.base or math.e)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from dask.utils import format_bytes, format_time
+from dask.utils import format_bytes
 
 from dentropy.cluster.runner import Runner
 from dentropy.errors import ClusterError
@@ -61,8 +61,8 @@ class Projection:
     def __str__(self) -> str:
         limit = "no limit" if self.worker_limit is None else f"{format_bytes(self.worker_limit)} usable"
         count = f"{self.shards:,} shard{'s' * (self.shards > 1)}"
-        shards = f"{count}, {self.search} search, about {format_time(self.shard_seconds)}"
-        probes = f"about {self.probes:,} probes, no spill, about {format_time(self.probe_seconds)}"
+        shards = f"{count}, {self.search} search, {_roughly(self.shard_seconds)}"
+        probes = f"about {self.probes:,} probes, no spill, {_roughly(self.probe_seconds)}"
         chosen, other = shards, f"with tol={self.tol:g}: {probes}"
         if self.plan == "probes":
             chosen, other = probes, f"without tol: {shards}"
@@ -75,6 +75,12 @@ class Projection:
             "compare": other,
         }
         return "\n".join(f"{label:<8} {text}" for label, text in lines.items())
+
+
+def _roughly(seconds: float) -> str:
+    """A time to no more digits than it is good for."""
+    size, unit = (3600, "h") if seconds > 7200 else (60, "min") if seconds > 120 else (1, "s")
+    return f"about {max(round(seconds / size), 1):,} {unit}"
 
 
 def _project(request: Request, sources: Sequence[Source], runner: Runner) -> Projection:

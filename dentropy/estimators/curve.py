@@ -4,6 +4,10 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
+
+#: The slope compares the first rank with one this many times larger.
+_SLOPE_RATIO = 4
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,17 @@ class Curve:
     @property
     def per_k(self) -> np.ndarray:
         return self.values[:-1]
+
+    def first_slope(self, added_variance: float = 0.0) -> tuple[float, float]:
+        """The rise over the first ranks per unit of digamma(k), and its standard error; 0 with one rank.
+
+        It is positive if the nearest neighbours are too near. ``added_variance`` is that of the rise.
+        """
+        ends = [0, min(int(np.searchsorted(self.ranks, _SLOPE_RATIO * self.ranks[0])), len(self.ranks) - 1)]
+        contrast = np.array([-1, 1])
+        run = contrast @ special.digamma(self.ranks[ends]) or math.inf
+        variance = max(contrast @ self.covariance[np.ix_(ends, ends)] @ contrast, 0) + added_variance
+        return contrast @ self.per_k[ends] / run, math.sqrt(variance) / run
 
 
 @dataclass(frozen=True)

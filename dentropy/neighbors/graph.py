@@ -106,7 +106,9 @@ def warm() -> None:
     done = cache_folder() / f"pynndescent-{zlib.crc32(repr(build).encode()):08x}.done"
     if done.exists():
         return
-    logging.getLogger("dentropy").warning("Compiling pynndescent, which takes about two minutes, this once.")
+    logging.getLogger("dentropy").warning(
+        "Compiling pynndescent, which can take two minutes. It is kept for later runs."
+    )
     with locket.lock_file(str(done.with_suffix(".lock"))):
         if done.exists():
             return

@@ -44,13 +44,8 @@ def cross_curve(job: Job, tally: Tally, curve: Curve) -> Curve:
 
 def check_independence(curve: Curve) -> None:
     """Refuse a cross-entropy whose first neighbours are far too near for the fourth."""
-    ends = [0, min(int(np.searchsorted(curve.ranks, 4 * curve.ranks[0])), len(curve.ranks) - 1)]
-    contrast = np.array([-1, 1])
-    noise = contrast @ curve.covariance[np.ix_(ends, ends)] @ contrast + 1 / curve.total_rows
-    allowed = _PAIRED_SLOPE * contrast @ special.digamma(curve.ranks[ends]) + _PAIRED_ERRORS * math.sqrt(
-        noise
-    )
-    if curve.normal_reference and contrast @ curve.per_k[ends] > allowed:
+    slope, error = curve.first_slope(1 / curve.total_rows)
+    if curve.normal_reference and slope > _PAIRED_SLOPE + _PAIRED_ERRORS * error:
         raise DataError(PAIRED)
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dentropy.columns import Columns
-from dentropy.laws import LAWS
+from dentropy.laws import true_entropy
 
 
 class Block(NamedTuple):
@@ -67,15 +67,7 @@ class Source:
 
     def known_entropy(self, alpha: float) -> float | None:
         """The true Rényi entropy in nats of simulated data, if it is finite."""
-        return simulated_entropy(self.law, len(self.columns), alpha)
-
-
-def simulated_entropy(law: str | None, dimension: int, alpha: float) -> float | None:
-    """The Rényi entropy in nats of the law that a store records, if the law is known and that is finite."""
-    if law is None or law not in LAWS:
-        return None
-    entropy = LAWS[law].entropy(dimension, alpha)
-    return entropy if np.isfinite(entropy) else None
+        return true_entropy(self.law, len(self.columns), alpha)
 
 
 def in_memory(label: str, columns: Columns, rows: np.ndarray) -> Source:
