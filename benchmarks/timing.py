@@ -1,5 +1,6 @@
 """Wall time and peak memory of a call, in a process of its own. It needs ``fork``."""
 
+import ctypes
 import multiprocessing
 import resource
 import sys
@@ -31,6 +32,8 @@ def best_seconds(call, repeat_seconds=_REPEAT_SECONDS):
 @contextmanager
 def forked(generate):
     """Run a generator in a child process, and give the pipe that its values arrive on."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)  # or the child would reuse memory that this process has freed, and seem to need none
     context = multiprocessing.get_context("fork")
     receiver, sender = context.Pipe(duplex=False)
     child = context.Process(target=lambda: [sender.send(value) for value in generate()])

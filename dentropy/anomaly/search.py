@@ -7,6 +7,7 @@ The innermost loops run over the queries, without branches, and compile to vecto
 import numba
 import numpy as np
 
+from dentropy.compiled import compiled
 from dentropy.neighbors.tree import Tree
 
 #: Samples of more points than this are searched with a tree.
@@ -43,7 +44,7 @@ def nearest(samples: np.ndarray, ranks: np.ndarray) -> tuple[np.ndarray, np.ndar
     return squared, counts
 
 
-@numba.njit(nogil=True, cache=True)
+@compiled
 def _brute_force(samples: np.ndarray, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     m, d, n = samples.shape
     width = _round_up(n, _LANES)
@@ -71,7 +72,7 @@ def _brute_force(samples: np.ndarray, ranks: np.ndarray) -> tuple[np.ndarray, np
     return squared, counts
 
 
-@numba.njit(nogil=True, cache=True)
+@compiled
 def _keep_distinct(sample: np.ndarray, points: np.ndarray) -> int:
     """Copy the complete points of a sample (d, n) to the front of ``points``, each once; count them."""
     d, n = sample.shape
@@ -109,7 +110,7 @@ def _measure(points: np.ndarray, first: int, offers: np.ndarray) -> None:
                 offers[tile, i] = offers[tile, i] + squared if c else squared
 
 
-@numba.njit(nogil=True, cache=True)
+@compiled
 def _sort(offers: np.ndarray) -> None:
     """Put every query's four offers in order."""
     for i in range(offers.shape[1]):
@@ -118,7 +119,7 @@ def _sort(offers: np.ndarray) -> None:
         offers[0, i], offers[1, i], offers[2, i], offers[3, i] = _merge_pairs(a, b, c, d)
 
 
-@numba.njit(nogil=True, cache=True)
+@compiled
 def _merge(offers: np.ndarray, best: np.ndarray) -> None:
     """Batcher's odd-even merge for every query: the least four stay in ``best``, the rest are passed on."""
     for i in range(offers.shape[1]):
