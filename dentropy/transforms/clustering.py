@@ -11,6 +11,7 @@ from dentropy.transforms.step import ROUGH_ROWS, first_half
 
 #: The `blur` below which components stand apart.
 DISTINCT = 0.12
+_LITTLE_OVERLAP = 0.035
 #: Components at the start of the search, and of further ones if those were too few.
 _MOST_PARTS = (9, 24, 60)
 #: Nats behind the best stage at which pruning stops.
@@ -58,6 +59,20 @@ def search_mixtures(columns: np.ndarray, smallest_share: float, rng: np.random.G
         ):
             break
     return stages
+
+
+def promising(stages: list[Stage]) -> list[Stage]:
+    """The best stage, and those that may keep clusters whole.
+
+    A cluster that is not normal takes several components, which overlap. So also try the best stage with
+    a price on overlap, and the best that has about as little as any.
+    """
+    chosen = stages[:1]
+    if apart := [stage for stage in stages if stage.blur < DISTINCT]:
+        least = min(stage.overlap for stage in apart)
+        chosen.append(min(apart, key=lambda stage: stage.cost + stage.overlap))
+        chosen.append(next(stage for stage in apart if stage.overlap < least + _LITTLE_OVERLAP))
+    return list({id(stage): stage for stage in chosen}.values())
 
 
 def polish(mixture: Mixture, columns: np.ndarray) -> Mixture:

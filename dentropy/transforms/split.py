@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dentropy.transforms.chain import Chain, ChainSearch
-from dentropy.transforms.clustering import DISTINCT, Stage, blur, polish, search_mixtures
+from dentropy.transforms.clustering import DISTINCT, Stage, blur, polish, promising, search_mixtures
 from dentropy.transforms.linear import Linear
 from dentropy.transforms.mixture import Mixture
 from dentropy.transforms.step import cost_of_steps
@@ -59,13 +59,7 @@ class SplitSearch:
 
     def __init__(self, trunk: Chain, rival: ChainSearch, smallest_share: float) -> None:
         self._trunk, self._rival, self._smallest_share = trunk, rival, smallest_share
-        stages = search_mixtures(trunk.columns, smallest_share, rival.rng)
-        # Clusters that are not normal take several overlapping components each. A price on overlap keeps
-        # them whole.
-        apart = sorted(
-            (s for s in stages if s.blur < DISTINCT), key=lambda stage: stage.cost + 2 * stage.overlap
-        )
-        self._waiting = stages[:1] + [stage for stage in apart[:1] if stage is not stages[0]]
+        self._waiting = promising(search_mixtures(trunk.columns, smallest_share, rival.rng))
 
     def likely(self) -> list[Split]:
         """The splits into clusters or a few regimes."""
@@ -82,7 +76,7 @@ class SplitSearch:
     def _split(self, stage: Stage) -> Split | None:
         columns, rival = self._trunk.columns, self._rival
         d, rows = columns.shape
-        if stage.blur > DISTINCT / 2:
+        if stage.blur > DISTINCT:
             rough_cost = _cost_so_far(self._trunk) + stage.mixture.cost(columns)
             if rough_cost - _POLISH_GAIN * d > rival.best.cost:
                 return None
