@@ -137,7 +137,8 @@ class ChainSearch:
         # The order in which columns are stored often means something, until they have been mapped.
         if not start.steps:
             yield [start.then(fit_triangular(start.columns, marginal, given, self.threads))]
-        if turned is not None and not start.steps:
+        # Not if the stored order has already gained over the rotation far more than it seems to leave.
+        if turned and not start.steps and self.best.cost > independent.cost - 2 * self.best.leftover.nats:
             order = normal_first(turned.columns, independent.columns)
             yield [turned.then(fit_triangular(turned.columns, turned_marginal, order, self.threads))]
         if start.steps or (learned != given).any():
