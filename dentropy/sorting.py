@@ -1,8 +1,15 @@
 """Ordering and looking up many values, several times faster than argsort, lexsort and searchsorted."""
 
+from bisect import bisect_left
+from itertools import pairwise
+
 import numpy as np
 
 from dentropy.compiled import compiled
+from dentropy.threads import Threads
+
+#: Rows whose ties are broken at a time, so that they stay in the cache.
+_PIECE_ROWS = 2**15
 
 
 def stable_order(values: np.ndarray) -> np.ndarray:
@@ -44,6 +51,29 @@ def order_within(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
     """The stable order by groups, and by value within each."""
     order = stable_order(values)
     return order.take(stable_order(groups.take(order)))
+
+
+def sort_rows(rows: np.ndarray, threads: Threads) -> tuple[np.ndarray, np.ndarray]:
+    """Finite rows in lexicographic order, and where each stood."""
+    order = stable_order(rows[:, 0])
+    rows = rows.take(order, axis=0)
+
+    def break_ties(piece: slice) -> None:
+        """Look at each further column only in the rows that are still tied."""
+        values, places = rows[piece], order[piece]
+        same = values[1:, 0] == values[:-1, 0]
+        for column in values.T[1:]:
+            if not same.any():
+                break
+            tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
+            moved = tied.take(order_within(np.append(0, np.cumsum(~same[tied[:-1]])), column[tied]))
+            values[tied], places[tied] = values.take(moved, axis=0), places.take(moved)
+            same &= column[1:] == column[:-1]
+
+    # Each piece starts where the first column changes.
+    starts = [bisect_left(rows[:, 0], first) for first in rows[::_PIECE_ROWS, 0]]
+    threads.map(break_ties, [slice(*ends) for ends in pairwise([*starts, len(rows)])])
+    return rows, order
 
 
 @compiled

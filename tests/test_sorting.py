@@ -4,7 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from dentropy.sorting import locate, order_within, stable_order
+from dentropy.sorting import locate, order_within, sort_rows, stable_order
+from dentropy.threads import Threads
 
 FLOATS = st.floats(allow_nan=False, allow_infinity=False)
 
@@ -25,6 +26,14 @@ def test_groups_come_before_values():
     rng = np.random.default_rng(0)
     groups, values = rng.integers(30, size=2000), rng.standard_normal(2000).round(1)
     np.testing.assert_array_equal(order_within(groups, values), np.lexsort((values, groups)))
+
+
+@pytest.mark.parametrize("levels", [1, 2, 40, 10**6])
+def test_rows_are_sorted_lexicographically(levels):
+    rows = np.random.default_rng(levels).integers([levels, 30, 30], size=(80_000, 3)) - 7.0
+    ordered, order = sort_rows(rows, Threads(2))
+    np.testing.assert_array_equal(order, np.lexsort(rows.T[::-1]))
+    np.testing.assert_array_equal(ordered, rows[order])
 
 
 @pytest.mark.parametrize("count", [2, 3, 17, 64])

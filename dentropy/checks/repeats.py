@@ -48,14 +48,14 @@ def find_copies(
     kept = _original_counts(counts, cells, *lattice) if lattice else np.ones(len(counts))
     if kept.max() == 1 and _are_weights(counts, cells):
         kept = np.minimum(counts / np.quantile(counts, WEIGHT_QUANTILE), 1)
-    draws = uniforms(np.minimum.reduceat(numbers[order], starts), seed, "copies")
-    kept = np.floor(kept + draws)
     if (kept >= counts).all():
         return None
+    draws = uniforms(np.minimum.reduceat(numbers[order], starts), seed, "copies")
+    kept = np.floor(kept + draws)
     order = order_within(hashes, numbers)
     copies = np.empty(len(rows), bool)
     copies[order] = np.arange(len(rows)) >= np.repeat(starts + kept, counts)
-    return copies
+    return copies if copies.any() else None
 
 
 def copy_doubt(rows: np.ndarray, numbers: np.ndarray, seed: int, lattice: tuple[int, Rounding]) -> float:

@@ -8,15 +8,16 @@ import math
 
 import numpy as np
 
-from dentropy.compiled import compiled
+from dentropy.compiled import compiled, compiled_sums
 
 #: Q/q may exceed V by this many nats at most. Otherwise one row far in the tail outweighs the rest.
 _MOST_EXCESS = 5.0
 #: The series is summed until a term adds less than this share.
 _TOLERANCE = 1e-9
 #: Rows summed side by side, so that the inner loop is long enough for vector instructions.
-_BLOCK = 8
-_HUGE = 1e100
+_BLOCK = 16
+_HUGE, _TINY = 1e100, 1e-300
+_ROOT_HALF_BITS = np.float64(0.5**0.5).view(np.int64)
 
 
 @compiled
@@ -50,6 +51,24 @@ def _sum_series(x: np.ndarray, p: np.ndarray, a: float, terms: int, work: np.nda
                 total[i] = 1.0
 
 
+@compiled_sums
+def _logs(values: np.ndarray, out: np.ndarray) -> None:
+    """Logarithms to 1e-13, in vector instructions: the C library's take longer than the series above."""
+    unusual = 0
+    for i in range(len(values)):
+        # A value is 2^e m with m near 1, and log m = 2 artanh((m - 1) / (m + 1)).
+        bits = np.float64(values[i]).view(np.int64)
+        exponent = (bits - _ROOT_HALF_BITS) >> 52
+        mantissa = np.int64(bits - (exponent << 52)).view(np.float64)
+        ratio, series = (mantissa - 1) / (mantissa + 1), 0.0
+        for power in range(15, 0, -2):
+            series = series * ratio**2 + 2 / power
+        out[i] = series * ratio + np.int32(exponent) * math.log(2)
+        unusual += not _TINY < values[i] < math.inf
+    for i in range(len(values) if unusual else 0):
+        out[i] = np.log(values[i])
+
+
 @compiled
 def _log_normal_volumes(squared: np.ndarray, points: np.ndarray, log_unit_ball: float) -> np.ndarray:
     """Q/q = V exp(-x) Σ x^m p^j / (j! (a+1)_(j+m)), with a = d/2, x = r²/2 and p = x |y|²/2."""
@@ -73,11 +92,14 @@ def _log_normal_volumes(squared: np.ndarray, points: np.ndarray, log_unit_ball: 
                 x[i * ranks + k] = half if near else 0.0
                 p[i * ranks + k] = half * half_norm if near else 0.0
         _sum_series(x[: count * ranks], p, a, 4, work)
+        sums, exponents, log_sums, log_squares = work[0], work[1], work[2], work[3]
+        _logs(sums[: count * ranks], log_sums)
+        _logs(squared[start : start + count].ravel(), log_squares)
         for i in range(count):
             for k in range(ranks):
                 at = i * ranks + k
-                excess = min(math.log(work[0, at]) + work[1, at] - x[at], _MOST_EXCESS)
-                out[start + i, k] = log_unit_ball + a * np.log(squared[start + i, k]) + excess
+                excess = min(log_sums[at] + exponents[at] - x[at], _MOST_EXCESS)
+                out[start + i, k] = log_unit_ball + a * log_squares[at] + excess
     return out
 
 

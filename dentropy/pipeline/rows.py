@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import operator
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dentropy.checks import Cleaning
-from dentropy.sorting import order_within, stable_order
+from dentropy.sorting import sort_rows
 from dentropy.threads import SERIAL, Threads
 
 
@@ -47,29 +49,16 @@ def clean(cleaning: Cleaning, rows: Rows, threads: Threads = SERIAL, *, by_value
     rows = rows.take(cleaning.keep(*rows))
     places = rows.numbers
     if by_value:
-        values, places = rows.take(_sorted_order(rows.values))
-        rows = Rows.starting_at(0, values)
-    before = len(places)
-    if (copies := cleaning.copies(*rows)) is not None:
-        rows, places = rows.take(~copies), places[~copies]
-    return Cleaned(spread(cleaning, rows, threads), places, before - len(places))
+        values, order = sort_rows(rows.values, threads)
+        rows, places = Rows.starting_at(0, values), places.take(order)
+    # Both read the rows as they were stored, so they can run side by side.
+    work: list[Any] = [partial(cleaning.copies, *rows), partial(cleaning.spread, *rows, threads)]
+    copies, values = (threads if cleaning.spreader else SERIAL).map(operator.call, work)
+    rows = Rows(values, rows.numbers)
+    if copies is None:
+        return Cleaned(rows, places, 0)
+    return Cleaned(rows.take(~copies), places[~copies], int(copies.sum()))
 
 
-def spread(cleaning: Cleaning, rows: Rows, threads: Threads = SERIAL) -> Rows:
-    return Rows(cleaning.spread(*rows, threads), rows.numbers)
-
-
-def _sorted_order(values: np.ndarray) -> np.ndarray:
-    """Lexicographic order, looking at each further column only in the rows that are still tied."""
-    order = stable_order(values[:, 0])
-    first = values[:, 0][order]
-    same = first[1:] == first[:-1]
-    for column in values.T[1:]:
-        tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
-        if not tied.size:
-            break
-        keys = column[order[tied]]
-        within = order_within(np.append(0, np.cumsum(~same[tied[:-1]])), keys)
-        order[tied], keys = order[tied[within]], keys[within]
-        same[tied[:-1]] &= keys[1:] == keys[:-1]
-    return order
+def spread(cleaning: Cleaning, rows: Rows) -> Rows:
+    return Rows(cleaning.spread(*rows), rows.numbers)

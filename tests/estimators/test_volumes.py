@@ -30,7 +30,7 @@ def test_plain_volume_of_a_disc_and_a_ball():
 def test_a_far_row_counts_little_more_than_its_volume(distance):
     points, squared = np.array([[distance, 0.0, 0.0]]), np.array([[(distance - 2.0) ** 2]])
     excess = log_volumes(squared, points, True) - log_volumes(squared, points, False)
-    assert 0 <= excess[0, 0] <= 5 + 1e-9
+    assert -1e-9 <= excess[0, 0] <= 5 + 1e-9
     assert excess[0, 1] < 1000
 
 
@@ -39,3 +39,11 @@ def test_no_ranks_and_zero_distances(normal_reference):
     points = np.zeros((3, 2))
     assert log_volumes(np.empty((3, 0)), points, normal_reference).shape == (3, 1)
     assert np.isneginf(log_volumes(np.zeros((3, 1)), points, normal_reference)[:, 0]).all()
+
+
+@pytest.mark.parametrize("lowest", [-250, -320])
+def test_a_tiny_ball_has_its_plain_volume_to_the_last_digits(lowest):
+    squared, points = np.logspace(lowest, -20, 999)[:, None], np.ones((999, 2))
+    np.testing.assert_allclose(
+        log_volumes(squared, points, True)[:, 0], np.log(np.pi) + np.log(squared[:, 0]), rtol=1e-14
+    )
