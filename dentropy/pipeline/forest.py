@@ -6,6 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from dentropy.neighbors import Search
+from dentropy.neighbors.line import Line
 from dentropy.neighbors.precision import Frame
 from dentropy.neighbors.tree import Tree
 from dentropy.options import Options
@@ -91,7 +92,9 @@ class Forest:
         batches: list[Batch] = []
         for part, members in self._members.items():
             index: Search
-            if search == "exact":
+            if search == "exact" and self._mapped.points.shape[1] == 1:
+                index = Line(self._points(part), int(ranks[-1]))
+            elif search == "exact":
                 index = self.trees[part]
             else:
                 from dentropy.neighbors.graph import Graph

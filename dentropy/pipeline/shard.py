@@ -85,7 +85,9 @@ def _tally_own(
 
     def tally(batch: Batch) -> Sums:
         positions, squared = batch()
-        terms, scored = scorer.at_ranks(squared, take(mapped, positions), places[positions])
+        # Under a plain scaling a row's terms do not depend on where it lies, so the slow gather is spared.
+        queries = take(mapped, positions if job.maps[term].normal_reference else np.zeros_like(positions))
+        terms, scored = scorer.at_ranks(squared, queries, places[positions])
         _add_largest_rank(values, positions, job.request.terms[term].sign, terms, scored)
         if draws is not None:
             drawn = draws[positions[scored]] < MAX_AUDIT_ROWS / len(places)

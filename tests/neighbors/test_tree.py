@@ -5,6 +5,7 @@ import pytest
 from scipy.spatial import cKDTree
 
 from dentropy.neighbors import merge_nearest
+from dentropy.neighbors.line import Line
 from dentropy.neighbors.tree import Tree
 from tests import naive
 
@@ -33,6 +34,20 @@ def assert_same_entropy(squared, expected, d):
 def test_own_neighbours_match_brute_force(n, d):
     points, k = normal(n, d), min(n - 1, 33)
     assert_same_entropy(search_all(Tree(points), range(1, k + 1)), naive.nearest(points, k), d)
+
+
+@pytest.mark.parametrize("n", [1, 2, 9, 1500])
+def test_a_line_matches_brute_force(n):
+    points, ranks = normal(n, 1).round(2), np.array([1, 2, 7, 32])
+    np.testing.assert_array_equal(
+        search_all(Line(points, 32), ranks), naive.nearest(points, 32)[:, ranks - 1]
+    )
+
+
+def test_a_line_finds_neighbours_across_its_batches():
+    points = normal(30_000, 1)
+    expected = cKDTree(points).query(points, [2, 10])[0] ** 2
+    np.testing.assert_allclose(search_all(Line(points, 9), [1, 9]), expected, rtol=1e-12)
 
 
 @pytest.mark.parametrize(
