@@ -60,6 +60,25 @@ print(*{name.partition(".")[0] for name in set(sys.modules) - before})
     assert not loaded & {"numpy", "numba", "scipy", "dask", "distributed", "zarr", "pandas", "fsspec"}
 
 
+def test_the_output_never_replaces_a_sample(environment, tmp_path):
+    script = """
+from dentropy.airflow import EntropyOperator
+EntropyOperator(
+    task_id="estimate", measure="mutual-information", source="x.npy", other="y.npy",
+    options={"given": "z.npy"}, output="z.npy",
+).execute({})
+"""
+    columns = dict(zip("xyz", normal(500, 3).T, strict=True))
+    for name, values in columns.items():
+        np.save(tmp_path / name, values)
+    settings = environment | {"AIRFLOW_HOME": str(tmp_path)}
+    done = subprocess.run(
+        [sys.executable, "-c", script], env=settings, cwd=tmp_path, capture_output=True, text=True
+    )
+    assert "AirflowFailException" in done.stderr
+    np.testing.assert_array_equal(np.load(tmp_path / "z.npy"), columns["z"])
+
+
 def test_the_example_dag_alerts_on_the_shifted_days_only(airflow, s3, tls_client, tmp_path):
     days = {
         "2026-03-01": normal(20_000, 3, 1),
