@@ -37,9 +37,16 @@ class Threads:
 
 SERIAL = Threads()
 
-_controller = cache(ThreadpoolController)
 _lock = threading.Lock()
 _limiters: list[Any] = []
+
+
+@cache
+def _controller() -> ThreadpoolController:
+    # It sees only the libraries that are already loaded, and SciPy brings a BLAS of its own.
+    import scipy.linalg  # noqa: F401
+
+    return ThreadpoolController()
 
 
 @contextmanager

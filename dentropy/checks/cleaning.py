@@ -16,7 +16,7 @@ from dentropy.threads import SERIAL, Threads
 
 @dataclass(frozen=True)
 class Cleaning:
-    """The remedies for one data set, to be applied in order: `keep`, `copies`, `spread`."""
+    """The remedies for one data set: `keep` first, then `copies` and `spread`, each on the kept rows."""
 
     columns: Columns
     seed: int

@@ -13,7 +13,7 @@ from dentropy.columns import Columns
 from dentropy.errors import DataError
 
 LEAVE_OUT = "leave it out with columns="
-AS_THEY_ARE = 'take the rows as they are with weights="single", transform="none"'
+AS_THEY_ARE = 'take the rows as they are with weights="single" and transform="none"'
 
 #: The largest magnitude, and the largest range in units of the middle nine tenths of a column.
 LARGEST_VALUE, WIDEST_RANGE = 1e301, 1e140

@@ -42,6 +42,7 @@ def _with_flags(message: str, args: argparse.Namespace) -> str:
         name, value = match["name"], match["value"] or ""
         return f"--{name.replace('_', '-')} {value}".rstrip() if name in args else match[0]
 
+    message = message.replace(" shard_rows", " --shard-rows")
     return re.sub(r'(?<= )(?P<name>\w+)=(?:"(?P<value>[a-z-]+)"|(?=[ ,;]|$))', flag, message)
 
 

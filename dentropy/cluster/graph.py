@@ -17,6 +17,8 @@ class Graph:
 
     def __init__(self) -> None:
         self.tasks: dict[Any, Any] = {}
+        #: The worker that a task should run on while that worker lives.
+        self.places: dict[Any, str] = {}
         self._token = uuid.uuid4().hex
         self._counts: Counter[str] = Counter()
 

@@ -90,7 +90,7 @@ class Runner:
         tasks, keys, watch = graph.needed_for(refs), [ref.key for ref in refs], watch or {}
         with stage(label, len(tasks), self.progress) as advance:
             if self.client is not None:
-                return _run_on_cluster(self.client, tasks, keys, watch, advance)
+                return _run_on_cluster(self.client, tasks, graph.places, keys, watch, advance)
             import dask.threaded
 
             def after_task(key: Any, value: Any, *state: Any) -> None:
@@ -128,12 +128,13 @@ class Runner:
             )
         return workers
 
-    def worker_threads(self) -> list[int]:
-        return [self.threads] if self.client is None else list(self.client.nthreads().values()) or [1]
+    def worker_threads(self) -> dict[str, int]:
+        """The threads at each worker's address, or those of this process."""
+        return {"": self.threads} if self.client is None else self.client.nthreads() or {"": 1}
 
     def threads_each(self, tasks: int) -> int:
         """Threads for each of so many tasks to use, so that a few tasks still fill their machines."""
-        counts = self.worker_threads()
+        counts = self.worker_threads().values()
         return max(min(counts) // -(-tasks // len(counts)), 1)
 
 
@@ -153,7 +154,12 @@ def task_threads(count: int) -> Threads:
 
 
 def _run_on_cluster(
-    client: Client, tasks: Mapping[Any, Any], keys: list[Any], watch: Watch, advance: Callable[[int], object]
+    client: Client,
+    tasks: Mapping[Any, Any],
+    places: Mapping[Any, str],
+    keys: list[Any],
+    watch: Watch,
+    advance: Callable[[int], object],
 ) -> list[Any]:
     from distributed import KilledWorker
     from distributed.client import FutureCancelledError, FuturesCancelledError
@@ -161,7 +167,7 @@ def _run_on_cluster(
     from distributed.utils import key_split_group
 
     groups = list({key_split_group(key) for key in tasks})
-    everything: Any = client.get(tasks, [*keys, *watch], sync=False)
+    everything: Any = client.get(_placed(tasks, places), [*keys, *watch], sync=False)
     futures, watched = everything[: len(keys)], dict(zip(watch, everything[len(keys) :], strict=True))
     done = 0
     try:
@@ -190,6 +196,18 @@ def _run_on_cluster(
     finally:
         with suppress(Exception):
             client.cancel(everything)
+
+
+def _placed(tasks: Mapping[Any, Any], places: Mapping[Any, str]) -> Any:
+    """The tasks, with the placed ones in a layer of their own that names their workers."""
+    from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
+
+    if not places:
+        return tasks
+    free = {key: task for key, task in tasks.items() if key not in places}
+    wishes = {"workers": places.__getitem__, "allow_other_workers": True}
+    placed = MaterializedLayer({key: tasks[key] for key in places}, wishes)
+    return HighLevelGraph({"free": free, "placed": placed}, {"free": set(), "placed": set()})
 
 
 def _count_finished(groups: list[str], total: int, dask_scheduler: Any) -> int:

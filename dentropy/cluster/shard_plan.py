@@ -10,7 +10,7 @@ from dask.task_spec import TaskRef
 from dentropy.cluster.checkpoint import Checkpoint, Ledger
 from dentropy.cluster.graph import Graph
 from dentropy.cluster.inputs import Inputs
-from dentropy.cluster.pieces import add_pieces, count_pieces
+from dentropy.cluster.pieces import add_pieces, share_out
 from dentropy.cluster.runner import Runner, Watch, task_threads
 from dentropy.pipeline.finish import finish
 from dentropy.pipeline.job import Job
@@ -67,11 +67,13 @@ def add_searches(
             shards = shuffle(graph, _route, arguments, len(needed), runner)
         dealt.append([shards[each] for each in place])
     threads = runner.threads_each(len(wanted))
-    pieces = count_pieces(job.request, job.sides[0].count // job.shards(), len(wanted), runner)
-    if pieces == 1:
+    teams = share_out(job.request, job.sides[0].count // job.shards(), len(wanted), runner)
+    if not teams:
         return [graph.add(_search_shard, shared, threads, *each) for each in zip(*dealt, strict=True)]
     cleaned = [graph.add(_clean_shard, shared, threads, *each) for each in zip(*dealt, strict=True)]
-    return [add_pieces(graph, shared, shard, pieces, threads) for shard in cleaned]
+    return [
+        add_pieces(graph, shared, shard, team, threads) for shard, team in zip(cleaned, teams, strict=True)
+    ]
 
 
 def _route(job: Job, side: int, destinations: np.ndarray, block: Any, start: int) -> tuple[Rows, np.ndarray]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from dentropy.cluster.graph import Graph
 from dentropy.cluster.inputs import Inputs
-from dentropy.cluster.pieces import add_pieces, count_pieces
+from dentropy.cluster.pieces import add_pieces, share_out
 from dentropy.cluster.runner import Runner, task_threads
 from dentropy.pipeline.finish import finish
 from dentropy.pipeline.job import Job
@@ -25,12 +25,12 @@ def run_whole(request: Request, inputs: Inputs, runner: Runner) -> tuple[Result,
         graph.add(_read_all, *(block.rows for block in inputs.blocks(graph, side)))
         for side in range(len(request.shapes))
     ]
-    pieces = 1 if request.options.tol else count_pieces(request, request.shapes[0].rows, 1, runner)
-    if pieces == 1:
+    teams = [] if request.options.tol else share_out(request, request.shapes[0].rows, 1, runner)
+    if not teams:
         return runner.run(graph, [graph.add(_search_whole, request, threads, *arrays)], "Searching")[0]
     prepared = graph.add(_prepare_whole, request, threads, *arrays)
     job, shard = (graph.add(getitem, prepared, place) for place in range(2))
-    result = graph.add(finish, job, add_pieces(graph, job, shard, pieces, threads))
+    result = graph.add(finish, job, add_pieces(graph, job, shard, teams[0], threads))
     return runner.run(graph, [result], "Searching")[0], None
 
 

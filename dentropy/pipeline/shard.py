@@ -79,7 +79,8 @@ def _tally_own(
     options, (rows, places, _) = job.request.options, shard[0]
     mapped = map_rows(job, term, rows, threads)
     forest, scorer = Forest(mapped, threads, options), Scorer(job, term, len(places) - 1)
-    search = options.search_for(forest.largest_part, mapped.points.shape[1], int(job.ranks[-1]))
+    size = forest.largest_part, mapped.points.shape[1], int(job.ranks[-1])
+    search = "exact" if piece.out_of > 1 else options.search_for(*size)
     draws = None if search == "exact" else uniforms(rows.numbers, options.seed, "audit")
     candidates: list[tuple[np.ndarray, np.ndarray]] = []
 

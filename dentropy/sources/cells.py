@@ -8,6 +8,8 @@ from typing import NamedTuple
 from dentropy.errors import DataError
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "#na", "<na>", "nan", "null", "none", "?", "."})
+#: As some C libraries print it, such as "-nan(ind)" on Windows.
+C_NAN = re.compile(r"[-+]?nan\(\w*\)")
 # "#N/A" and "#123" begin rows of data, so a comment's mark must stand alone.
 COMMENT = re.compile(r"\s*#+(\s|$)")
 COMMA_GROUPS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
@@ -54,7 +56,8 @@ def is_number(cell: str) -> bool:
 
 def is_missing(cell: str) -> bool:
     """Whether a cell is empty or holds a usual word for a missing value."""
-    return cell.strip().lower() in MISSING
+    word = cell.strip().lower()
+    return word in MISSING or bool(C_NAN.fullmatch(word))
 
 
 def find_separator(head: list[str]) -> str:

@@ -84,6 +84,9 @@ def _select(
         for b in range(a):
             root[a, b] = (_dot(pulled, basis[b]) - _dot(root[a, :b], root[b, :b])) / root[b, b]
         left = _dot(pulled, basis[a]) * (1 + 1e-10) - _dot(root[a, :a], root[a, :a])
+        # Values far beyond the knots can leave no digits for a further curve.
+        if a and not left + ridge > 0:
+            break
         root[a, a] = math.sqrt(max(left, 0) + ridge)
         scores[a] = (_dot(moments, basis[a]) - _dot(root[a, :a], scores[:a])) / root[a, a]
         gain += scores[a] ** 2 - _COEFFICIENT_PRICE

@@ -38,6 +38,7 @@ class Table:
         x = np.maximum.accumulate(x)
         distinct = np.concatenate([[True], x[1:] > x[:-1]])
         self.x, self.y, self.parameters = x[distinct], y[distinct], parameters
+        assert len(self.x) > 1, "the kernel needs a cell, and checks no bounds"
 
     @property
     def straight(self) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import zarr
-from distributed import Client, get_worker
+from distributed import Client, get_task_stream, get_worker
 
 import dentropy
 from dentropy.cluster import pieces
@@ -69,18 +69,22 @@ def test_a_sorted_file_gives_the_shuffled_ones_estimate(rows, d, options):
     ],
     ids=["renyi", "fewer batches than pieces", "repeats", "mutual information", "divergence"],
 )
-def test_workers_share_one_long_search(rows, cluster, client, monkeypatch, ask):
+def test_workers_share_one_long_search(rows, client, monkeypatch, ask):
     monkeypatch.setattr(pieces, "_PIECE_SECONDS", 1e-9)
-    before, expected = set(cluster.started("search_piece")), ask(rows)
-    result = ask(rows, client=client)
-    assert len(set(cluster.started("search_piece")) - before) == 2
+    expected = ask(rows)
+    with get_task_stream(client) as stream:
+        result = ask(rows, client=client)
+    workers = [task["worker"] for task in stream.data if "search_piece" in str(task["key"])]
+    assert sorted(workers) == sorted(client.nthreads())
     assert_same(result, expected)
     assert (result.plan, result.notes) == (expected.plan, expected.notes)
 
 
 def test_shards_are_searched_in_pieces_if_workers_outnumber_them(rows, cluster, client, monkeypatch):
     monkeypatch.setattr(pieces, "_PIECE_SECONDS", 1e-9)
-    monkeypatch.setattr(Runner, "worker_threads", lambda runner: [1] * 7 if runner.client else [1])
+    # Workers that have left since the plan was made must not hold their pieces up.
+    workers = client.nthreads() | {f"tcp://127.0.0.1:{port}": 1 for port in range(1, 6)}
+    monkeypatch.setattr(Runner, "worker_threads", lambda runner: workers if runner.client else {"": 1})
     before = set(cluster.started("search_piece"))
     result = dentropy.entropy(rows, shard_rows=6000, client=client)
     assert len(set(cluster.started("search_piece")) - before) == 2 * 3

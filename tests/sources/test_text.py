@@ -101,6 +101,7 @@ def test_one_column(header, decimal, open_text):
         ("NA,NA,NA", [np.nan] * 3),
         ("#N/A,2,", [np.nan, 2, np.nan]),
         ("nan,inf,1", [np.nan, np.inf, 1]),
+        ("-nan(ind),2,NA", [np.nan, 2, np.nan]),
         ("0,0,0", [0, 0, 0]),
         ("3,1,4", [3, 1, 4]),
     ],

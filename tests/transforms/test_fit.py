@@ -121,3 +121,10 @@ def test_threads_do_not_change_the_map(law):
     rows = law(np.random.default_rng(0), 16_000, 4)[0]
     alone, shared = (fit(rows, threads=Threads(count)).apply(rows[:ROWS], DRAWS) for count in (1, 3))
     np.testing.assert_array_equal(shared.points, alone.points)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_clusters_too_small_to_split_and_very_far_apart_give_a_finite_map(seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.standard_normal((1200, 5)) + rng.normal(0, 1e8, (30, 5))[rng.integers(30, size=1200)]
+    assert np.isfinite(log_density_by(fit(rows, smallest_part=0.09), rows)).all()
