@@ -14,7 +14,7 @@ def print_header(title, *cells):
 
 
 def show(timing):
-    text = f"{timing.seconds:.2f} s" if timing.seconds >= 0.1 else f"{timing.seconds * 1000:.1f} ms"
+    text = f"{timing.seconds:.2f} s" if timing.seconds >= 0.1 else f"{timing.seconds * 1000:#.3g} ms"
     return text if timing.peak_bytes is None else f"{text}, {timing.peak_bytes >> 20} MiB"
 
 

@@ -67,6 +67,7 @@ def survey():
 
     cases = [
         *(("normal", 10_000, d) for d in (1, 2, 3)),
+        *(("sorted", 10_000, d) for d in (1, 2)),
         *((kind, 10_000, 128) for kind in ("normal", "clustered", "heavy-tailed")),
         *((kind, 1_000_000, 1) for kind in ("normal", "clustered", "sorted")),
         *((kind, 30_000, 32) for kind in ("clustered", "rounded", "curved")),
