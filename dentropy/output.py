@@ -5,7 +5,8 @@ import uuid
 from collections.abc import Iterable
 
 from dentropy.errors import OptionError
-from dentropy.sources.locations import absolute, canonical, filesystem, is_url, overlap, retrying, writing
+from dentropy.sources.faults import retrying, writing
+from dentropy.sources.locations import absolute, canonical, filesystem, is_url, overlap
 
 
 def write_atomically(target: str | os.PathLike[str], data: bytes) -> None:

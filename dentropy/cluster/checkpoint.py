@@ -20,7 +20,8 @@ from dentropy.output import write_atomically
 from dentropy.pipeline.probes import Partial
 from dentropy.pipeline.tally import Tally, TermTally
 from dentropy.progress import logger
-from dentropy.sources.locations import filesystem, writing
+from dentropy.sources.faults import writing
+from dentropy.sources.locations import filesystem
 
 FORMAT = 1
 _RECORDS = {kind.__name__: kind for kind in (Sums, TermTally, Tally, Partial)}

@@ -10,8 +10,9 @@ import numpy as np
 from dentropy.columns import Columns, Selection
 from dentropy.errors import DataError
 from dentropy.sources.cells import Row, is_missing, is_number, split, to_float
+from dentropy.sources.faults import reading
 from dentropy.sources.layout import find_layout
-from dentropy.sources.locations import filesystem, open_file, reading, without_secrets
+from dentropy.sources.locations import filesystem, open_file, without_secrets
 from dentropy.sources.source import Source, in_memory
 from dentropy.sources.values import LARGEST_EXACT_INTEGER, refuse_column, refuse_integer
 

@@ -13,6 +13,7 @@ from dentropy.columns import Selection
 from dentropy.errors import DataError, SourceNotFoundError
 from dentropy.sources.arrays import from_array, from_npy
 from dentropy.sources.delimited import TextTable, from_text
+from dentropy.sources.faults import reading, retrying
 from dentropy.sources.json_tables import from_json
 from dentropy.sources.locations import (
     DECOMPRESSORS,
@@ -21,8 +22,6 @@ from dentropy.sources.locations import (
     is_url,
     members,
     open_file,
-    reading,
-    retrying,
     suffix,
     without_secrets,
 )

@@ -15,16 +15,9 @@ from zarr.storage import FsspecStore, LocalStore, StorePath
 
 from dentropy.columns import Columns
 from dentropy.errors import OptionError, SourceNotFoundError
+from dentropy.sources.faults import retrying, writing
 from dentropy.sources.files import DRAFT_SUFFIX, UNFINISHED_MARK, ZARR_METADATA
-from dentropy.sources.locations import (
-    canonical,
-    filesystem,
-    is_url,
-    overlap,
-    retrying,
-    without_secrets,
-    writing,
-)
+from dentropy.sources.locations import canonical, filesystem, is_url, overlap, without_secrets
 from dentropy.sources.zarr_stores import ATTRIBUTE, FORMAT_VERSION
 
 CHUNK_VALUES = 2**20

@@ -11,7 +11,7 @@ import zarr
 
 from dentropy.columns import Columns
 from dentropy.errors import SourceNotFoundError
-from dentropy.sources.locations import is_access_error, reading, retrying
+from dentropy.sources.faults import is_access_error, reading, retrying
 from dentropy.sources.packing import Packing
 from dentropy.sources.values import as_rows
 

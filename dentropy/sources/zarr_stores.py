@@ -10,7 +10,8 @@ from zarr.storage import FsspecStore, LocalStore, MemoryStore, StorePath, ZipSto
 
 from dentropy.columns import Columns, Selection, listing
 from dentropy.errors import DataError
-from dentropy.sources.locations import absolute, reading, retrying, without_secrets
+from dentropy.sources.faults import reading, retrying
+from dentropy.sources.locations import absolute, without_secrets
 from dentropy.sources.source import Source, in_memory, regular_blocks
 from dentropy.sources.values import select, table_shape
 from dentropy.sources.zarr_arrays import ArrayReader, RowReader, packing_of

@@ -37,4 +37,4 @@ def read():
 
 @pytest.fixture(autouse=True)
 def quick_retries(monkeypatch):
-    monkeypatch.setattr("dentropy.sources.locations.RETRY_SECONDS", (0, 0, 0))
+    monkeypatch.setattr("dentropy.sources.faults.RETRY_SECONDS", (0, 0, 0))
