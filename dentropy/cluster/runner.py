@@ -194,8 +194,9 @@ def _run_on_cluster(
     except (FutureCancelledError, FuturesCancelledError, CommClosedError) as error:
         raise ClusterError("the job was cancelled, or the scheduler was lost: run it again") from error
     finally:
-        with suppress(Exception):
-            client.cancel(everything)
+        # Not client.cancel: if a future has dependents, that makes the scheduler drop the whole client.
+        for future in everything:
+            future.release()
 
 
 def _placed(tasks: Mapping[Any, Any], places: Mapping[Any, str]) -> Any:

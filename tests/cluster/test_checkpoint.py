@@ -2,6 +2,7 @@ import pytest
 
 import dentropy
 from dentropy.cluster import checkpoint
+from tests.cluster_processes import wait_until
 
 PLANS = {"shards": {"shard_rows": 1500}, "probes": {"shard_rows": 1500, "tol": 0.03}}
 
@@ -42,6 +43,14 @@ def test_a_resumed_job_does_only_what_is_left(rows, tmp_path, client, searches, 
     assert searches() == 8 - done
     assert resumed.value == pytest.approx(dentropy.entropy(rows, **PLANS[plan]).value, abs=1e-9)
     assert [file.name for file in tmp_path.iterdir()] == ["notes.txt"]
+
+
+@pytest.mark.parametrize("plan", PLANS)
+def test_an_interrupted_job_leaves_the_clients_other_work_alone(rows, tmp_path, cluster, client, plan):
+    other = client.submit(sum, [1, 2], pure=False)
+    interrupt_after(1, rows, tmp_path, client=client, **PLANS[plan])
+    wait_until(lambda: cluster.task_count() <= 1)
+    assert other.result() == 3 and cluster.task_count() == 1
 
 
 @pytest.mark.parametrize("change", ["one value", "an option", "a damaged file"])
