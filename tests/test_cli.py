@@ -3,6 +3,8 @@ import subprocess
 import sys
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import dentropy
@@ -117,15 +119,18 @@ def test_remedies_name_flags_and_leave_other_text_alone(tmp_path, capsys):
     [
         (["--help"], {"numpy"}),
         (["estimate", "STORE"], {"cvxpy", "pynndescent", "distributed", "pandas", "sklearn", "matplotlib"}),
+        (["estimate", "PARQUET"], {"pandas"}),
     ],
 )
-def test_nothing_is_imported_that_is_not_used(store, arguments, unwanted):
+def test_nothing_is_imported_that_is_not_used(store, tmp_path, arguments, unwanted):
+    files = {"STORE": store, "PARQUET": str(tmp_path / "rows.parquet")}
+    pq.write_table(pa.table({"x": np.random.default_rng(0).normal(size=100)}), files["PARQUET"])
     # At exit, because --help ends the process itself.
     code = (
         "import atexit, runpy, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr));"
         "runpy.run_module('dentropy', run_name='__main__')"
     )
-    command = [sys.executable, "-c", code, *(a.replace("STORE", store) for a in arguments)]
+    command = [sys.executable, "-c", code, *(files.get(a, a) for a in arguments)]
     imported = set(subprocess.run(command, capture_output=True, text=True, check=True).stderr.split())
     assert "dentropy.errors" in imported
     assert not imported & unwanted

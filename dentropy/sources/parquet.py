@@ -13,7 +13,8 @@ import pyarrow.parquet as pq
 
 from dentropy.columns import Columns, Selection
 from dentropy.errors import DataError
-from dentropy.sources.locations import filesystem, reading, retrying, without_secrets
+from dentropy.sources.faults import reading, retrying
+from dentropy.sources.locations import filesystem, without_secrets
 from dentropy.sources.source import Block, Source, spans
 from dentropy.sources.values import select, stack_columns
 
@@ -144,6 +145,8 @@ def _batches(fs: Any, group: RowGroup, columns: Columns) -> Iterator[pa.RecordBa
 def _masked(column: pa.Array) -> np.ndarray:
     if pa.types.is_decimal(column.type):
         column = column.cast(pa.float64())
+    if column.null_count == 0 and pa.types.is_floating(column.type):
+        return np.from_dlpack(column)  # to_numpy would import pandas
     if column.null_count == 0 or not pa.types.is_integer(column.type):
         return column.to_numpy(zero_copy_only=False)
     return np.ma.array(column.fill_null(0).to_numpy(), mask=column.is_null().to_numpy(zero_copy_only=False))
