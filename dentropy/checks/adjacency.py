@@ -61,13 +61,14 @@ class Adjacency:
 
     @classmethod
     def of(cls, cells: np.ndarray, column: int, rounding: Rounding) -> "Adjacency":
-        lines, values = hash_rows(cells, column), np.ascontiguousarray(cells[:, column])
+        lines = hash_rows(cells, column)
+        order = order_within(lines, cells[:, column])
+        lines, values = lines.take(order), cells[order, column]
         below, above = rounding.reach(values)
-        order = order_within(lines, values)
-        ordered = (each.take(order) for each in (lines, values, below, above))
-        first, second, steps = _near_in_line(*ordered)
-        pairs = order.take([first, second])
-        return cls(pairs.compress(steps == 1, axis=1), pairs.compress(steps == 2, axis=1), above - below)
+        first, second, steps = _near_in_line(lines, values, below, above)
+        pairs, widths = order.take([first, second]), np.empty(len(order))
+        widths[order] = above - below
+        return cls(pairs.compress(steps == 1, axis=1), pairs.compress(steps == 2, axis=1), widths)
 
     def pairs(self, sizes: np.ndarray) -> Pairs:
         """Count pairs of rows. A fractional size stands for the whole numbers on either side."""
@@ -86,7 +87,7 @@ def _near_in_line(
     lines: np.ndarray, values: np.ndarray, below: np.ndarray, above: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Among ordered cells, the places of each two that lie within two steps in one line, and those steps."""
-    found, count = np.empty((3, 2 * len(lines)), np.int64), 0
+    found, count = np.empty((3, 2 * len(lines)), np.uint32), 0
     for second in range(len(lines)):
         for first in range(max(second - 2, 0), second):
             steps = (values[second] - values[first]) / (above[first] - below[second])

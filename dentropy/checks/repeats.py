@@ -38,24 +38,28 @@ def find_copies(
     ``lattice`` names a rounded column along which to compare cells. Without one, every repeat is a
     copy. Of equal rows, those with the lowest numbers are kept.
     """
-    hashes = hash_rows(rows)
-    ascending = np.sort(hashes)
-    starts = np.flatnonzero(np.append(True, ascending[1:] != ascending[:-1]))
-    if len(starts) >= len(rows):
+    counts, cells = _count_equal(rows)
+    if len(counts) >= len(rows):
         return None
-    order, counts = stable_order(hashes), np.diff(starts, append=len(rows))
-    cells = rows.take(order[starts], axis=0)
     kept = _original_counts(counts, cells, *lattice) if lattice else np.ones(len(counts))
     if kept.max() == 1 and _are_weights(counts, cells):
         kept = np.minimum(counts / np.quantile(counts, WEIGHT_QUANTILE), 1)
     if (kept >= counts).all():
         return None
-    draws = uniforms(np.minimum.reduceat(numbers[order], starts), seed, "copies")
-    kept = np.floor(kept + draws)
-    order = order_within(hashes, numbers)
+    order, starts = order_within(hash_rows(rows), numbers), np.cumsum(counts) - counts
+    kept = np.floor(kept + uniforms(numbers[order[starts]], seed, "copies"))
     copies = np.empty(len(rows), bool)
     copies[order] = np.arange(len(rows)) >= np.repeat(starts + kept, counts)
     return copies if copies.any() else None
+
+
+def _count_equal(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The size of each set of equal rows and one row from each. If any repeat, these are in order of hash."""
+    hashes = hash_rows(rows)
+    ascending = np.sort(hashes)
+    starts = np.flatnonzero(np.append(True, ascending[1:] != ascending[:-1]))
+    cells = rows if len(starts) >= len(rows) else rows.take(stable_order(hashes)[starts], axis=0)
+    return np.diff(starts, append=len(rows)), cells
 
 
 def copy_doubt(rows: np.ndarray, numbers: np.ndarray, seed: int, lattice: tuple[int, Rounding]) -> float:
