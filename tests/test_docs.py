@@ -28,7 +28,11 @@ ADDRESS = "tcp://127.0.0.1:8786"
 PRINTED = {
     "README.md": ["Shannon entropy"],
     "docs/tutorial.md": ["Shannon entropy", "is a counter", "KL divergence", "true value", '"shards": 4'],
-    "docs/data.md": ["dropped 2 of the rows", "rounded to a step of 0.1", "dropped 1,999 repeated rows"],
+    "docs/data.md": [
+        "dropped 2 of the rows",
+        "rounded to a step of 0.1",
+        "dropped 1,999 rows to remove repeats",
+    ],
     "docs/measures.md": ["KL divergence", "Conditional mutual information"],
     "docs/clusters.md": ["rows.zarr, 100,000 x 3", "3 shards, exact search", "small.zarr, 100,000 x 3"],
     "docs/anomaly.md": ["steps flagged", '"events"', "AUC"],

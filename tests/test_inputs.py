@@ -9,6 +9,7 @@ import zarr
 from scipy import stats
 
 import dentropy
+from benchmarks.copies import COUNTS
 from tests.checks.samples import (
     NORMAL,
     G,
@@ -92,9 +93,20 @@ def test_rounding_is_undone_and_named(entropy, data, columns, named):
     assert named in str(result)
 
 
-def test_a_pole_hidden_by_rounding_widens_the_interval():
-    law = stats.gamma(0.4, scale=0.3)
-    assert_right(dentropy.entropy(law.rvs(5000, random_state=0).round(2)), law.entropy(), widest=0.2)
+@pytest.mark.parametrize(
+    ("law", "n", "decimals"), [(stats.gamma(0.4, scale=0.3), 5000, 2), (stats.gamma(0.7), 50_000, 1)]
+)
+def test_a_pole_hidden_by_rounding_widens_the_interval(law, n, decimals):
+    assert_right(dentropy.entropy(law.rvs(n, random_state=0).round(decimals)), law.entropy(), widest=0.2)
+
+
+@pytest.mark.parametrize("tol", [None, 0.03])
+@pytest.mark.parametrize("name", list(COUNTS)[1:])
+def test_rows_that_are_both_rounded_and_copied(entropy, name, tol):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(100_000, 2)).round(2)
+    rows = shuffled(np.repeat(rows, COUNTS[name](rng, len(rows)), axis=0))[:100_000]
+    assert_right(entropy(rows, tol=tol), 2 * NORMAL, widest=0.04)
 
 
 def test_packed_store_with_a_fill_value(entropy, tmp_path):

@@ -16,6 +16,8 @@ SMOOTH_FALL, PEAKED_FALL = 1 / 3, 2.5
 #: The excess that is put down to the density, without and with a column's shape to go by.
 UNKNOWN_EXCESS, KNOWN_EXCESS = 0.1, 0.03
 NOISE_ERRORS = 3.0
+#: A smaller excess shows copies too, if it is this many times the fall and so many errors beyond that.
+FAINT_FALL, FAINT_ERRORS = 4.0, 4.5
 #: Added to both counts of a fall, so that a few pairs show none.
 PRIOR_PAIRS = 20
 
@@ -43,9 +45,12 @@ class Pairs:
 
     def shows_copies(self, like: "Pairs") -> bool:
         most = self.expected(like, PEAKED_FALL) * math.exp(UNKNOWN_EXCESS if like is FLAT else KNOWN_EXCESS)
+        faint = self.one * math.exp(like.excess + FAINT_FALL * abs(self.fall - like.fall))
+        return self._exceeds(most, NOISE_ERRORS) or self._exceeds(faint, FAINT_ERRORS)
+
+    def _exceeds(self, expected: float, errors: float) -> bool:
         # A few pairs across say little of the rate, except that it is not negligible.
-        variance = 1.5 * most + 2 * min(self.one + self.two, 1)
-        return self.within > most + NOISE_ERRORS * math.sqrt(variance)
+        return self.within > expected + errors * math.sqrt(1.5 * expected + 2 * min(self.one + self.two, 1))
 
 
 FLAT = Pairs(1, 1, 1)
@@ -75,6 +80,11 @@ class Adjacency:
         whole = np.floor(sizes)
         within = float(whole @ (sizes - (whole + 1) / 2))
         return Pairs(within, self._across(sizes, *self.one), self._across(sizes, *self.two))
+
+    def beside(self, sizes: np.ndarray, ends: np.ndarray) -> np.ndarray:
+        """The rows that each cell would hold at the density of its partners in ``one`` or ``two``."""
+        density = (sizes / self.widths)[ends[::-1]]
+        return np.bincount(ends.ravel(), density.ravel(), len(sizes)) * self.widths / 2
 
     def _across(self, sizes: np.ndarray, first: np.ndarray, second: np.ndarray) -> float:
         # At one density, cells of unequal widths have this many more pairs within than across.

@@ -97,7 +97,9 @@ def _edge(levels: Levels, rounding: Rounding, side: int) -> tuple[float, float]:
     if excess < -max(EDGE_RATIO, EDGE_ERRORS * error):
         # The covered part is the cell's inner one, where a rising density is not yet at its highest.
         covered = math.log1p(math.exp(excess) * math.expm1(rise)) / rise if rise else math.exp(excess)
-        return values[0] + side * width * (covered - 0.5), 0.0
+        # A pole at the cell's own value, as for waiting times at 0, would pack the same rows into half of it.
+        hidden = max(math.log(2 * covered), 0) if rise else 0.0
+        return values[0] + side * width * (covered - 0.5), hidden * last / levels.rows
     steep = math.log(last / second) > max(EDGE_RATIO, EDGE_ERRORS * math.sqrt(1 / last + 1 / second))
     hidden = min(POLE_DOUBT * (excess + EDGE_ERRORS * error), LARGEST_POLE_DOUBT) if steep else 0.0
     return side * math.inf, max(hidden, 0) * last / levels.rows

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dentropy.checks.repeats import find_copies
-from dentropy.checks.rounding import Rounding
+from dentropy.checks.repeats import Lattice, find_copies
 from dentropy.checks.spreading import Spreader
 from dentropy.columns import Columns, listing
 from dentropy.randomness import uniforms
@@ -28,8 +27,7 @@ class Cleaning:
     drops_copies: bool = False
     spreader: Spreader | None = None
     #: The column along which `copies` compares cells, if rounding can make whole rows equal.
-    lattice: tuple[int, Rounding] | None = None
-    copy_doubt: float = 0.0
+    lattice: Lattice | None = None
     #: Columns that are searched alone, and in which equal rows would therefore stay equal.
     unspread_groups: tuple[list[int], ...] = ()
 
@@ -64,7 +62,7 @@ class Cleaning:
 
     def doubt(self, positions: Sequence[int]) -> float:
         """Nats to add in quadrature to that entropy's standard error, for what rounding hides."""
-        return self.copy_doubt + self.spreader.doubt(list(positions)) if self.spreader else 0.0
+        return self.spreader.doubt(list(positions)) if self.spreader else 0.0
 
     def notes(self) -> dict[str, Any]:
         """What is done to the data, as strict JSON."""

@@ -12,7 +12,7 @@ from dentropy.checks.cells import Cells
 from dentropy.checks.cleaning import Cleaning
 from dentropy.checks.levels import Levels
 from dentropy.checks.relations import check_relations
-from dentropy.checks.repeats import copy_doubt
+from dentropy.checks.repeats import Lattice, find_copies
 from dentropy.checks.rounding import Rounding, find_rounding, is_last_bit
 from dentropy.checks.scatter import Scatter
 from dentropy.checks.spreading import Spreader
@@ -127,14 +127,15 @@ def diagnose(
         for j, slopes in zip(positions, scatter.slopes(by_column, positions), strict=True)
     }
     finest = int(np.argmin(steps**2 * np.diag(scatter.precision)))
-    lattice = (finest, roundings[finest]) if crowded else None
+    lattice = Lattice(finest, roundings[finest]) if crowded else None
+    if lattice:
+        lattice = lattice._replace(copied=find_copies(rows, numbers, cleaning.seed, lattice) is not None)
     far = spread & (np.abs(scatter.centre) > FAR_FROM_ZERO * scatter.unit) & np.isinf(limits).all(axis=1)
     return dataclasses.replace(
         cleaning,
         spreader=Spreader(cells, scatter, spread * steps**2 / 12, cleaning.seed),
         origin=scatter.centre * far,
         lattice=lattice,
-        copy_doubt=copy_doubt(rows, numbers, cleaning.seed, lattice) if lattice else 0.0,
     )
 
 

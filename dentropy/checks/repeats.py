@@ -4,11 +4,12 @@ Rounding fills the cells of a lattice smoothly, so two rows share a cell about a
 in adjacent cells. Only the excess are copies.
 """
 
-import math
+from typing import NamedTuple
 
 import numpy as np
 
 from dentropy.checks.adjacency import FLAT, Adjacency, Pairs
+from dentropy.checks.crowding import Quota, even_quota
 from dentropy.checks.hashing import hash_rows
 from dentropy.checks.levels import Levels
 from dentropy.checks.rounding import Rounding
@@ -19,8 +20,8 @@ from dentropy.sorting import order_within, stable_order
 SHARPEST_PEAK = 2.0
 #: A faint excess that would take more copies of each row than this is the density's own shape.
 MOST_FAINT_COPIES = 30
-#: Nats of doubt if every kept row shared its cell. Uneven copying gave errors up to twice this.
-CROWDED_DOUBT = 0.4
+#: A few large piles make the counts of pairs too noisy to show copies, so cells are also cut to these sizes.
+SIZE_CAPS = 3, 10, 30, 100
 #: Counts that share a factor in this many cells do not do so by chance.
 FEWEST_CELLS_FOR_FACTOR = 12
 #: Counts are weights if this share of distinct rows is repeated, and weighting by them shifts some
@@ -30,26 +31,35 @@ WEIGHTED_SHARE, WEIGHT_ERRORS, WEIGHT_SHIFT = 0.1, 4.5, 0.08
 WEIGHT_QUANTILE = 0.995
 
 
+class Lattice(NamedTuple):
+    """A rounded column along which to compare cells."""
+
+    column: int
+    rounding: Rounding
+    #: Whether copies are known to exist. A small shard may hold too few to show them.
+    copied: bool = False
+
+
 def find_copies(
-    rows: np.ndarray, numbers: np.ndarray, seed: int, lattice: tuple[int, Rounding] | None
+    rows: np.ndarray, numbers: np.ndarray, seed: int, lattice: Lattice | None
 ) -> np.ndarray | None:
     """Mark the rows to drop as copies, or return None if there are none.
 
-    ``lattice`` names a rounded column along which to compare cells. Without one, every repeat is a
-    copy. Of equal rows, those with the lowest numbers are kept.
+    Without a ``lattice``, every repeat is a copy. Of equal rows, those with the lowest numbers are kept.
     """
     counts, cells = _count_equal(rows)
     if len(counts) >= len(rows):
         return None
-    kept = _original_counts(counts, cells, *lattice) if lattice else np.ones(len(counts))
-    if kept.max() == 1 and _are_weights(counts, cells):
-        kept = np.minimum(counts / np.quantile(counts, WEIGHT_QUANTILE), 1)
-    if (kept >= counts).all():
+    kept, chance = _lattice_quota(counts, cells, lattice) if lattice else _exact_quota(counts, cells)
+    if np.all(kept * chance >= counts):
         return None
     order, starts = order_within(hash_rows(rows), numbers), np.cumsum(counts) - counts
     kept = np.floor(kept + uniforms(numbers[order[starts]], seed, "copies"))
+    dropped = np.arange(len(rows)) >= np.repeat(starts + kept, counts)
+    if np.any(chance < 1):
+        dropped |= uniforms(numbers[order], seed, "quota") >= np.repeat(chance, counts)
     copies = np.empty(len(rows), bool)
-    copies[order] = np.arange(len(rows)) >= np.repeat(starts + kept, counts)
+    copies[order] = dropped
     return copies if copies.any() else None
 
 
@@ -62,16 +72,10 @@ def _count_equal(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.diff(starts, append=len(rows)), cells
 
 
-def copy_doubt(rows: np.ndarray, numbers: np.ndarray, seed: int, lattice: tuple[int, Rounding]) -> float:
-    """Nats of error that dropping copies may leave, where crowded cells hide which rows they are."""
-    copies = find_copies(rows, numbers, seed, lattice)
-    if copies is None:
-        return 0.0
-    kept = len(rows) - np.count_nonzero(copies)
-    counts = np.unique(hash_rows(rows), return_counts=True)[1]
-    if kept * np.gcd.reduce(counts) == len(rows):
-        return 0.0
-    return CROWDED_DOUBT * max(1 - len(counts) / kept, 0) * min(1, len(rows) / kept - 1)
+def _exact_quota(counts: np.ndarray, cells: np.ndarray) -> Quota:
+    if _are_weights(counts, cells):
+        return Quota(np.minimum(counts / np.quantile(counts, WEIGHT_QUANTILE), 1))
+    return Quota(np.ones(len(counts)))
 
 
 def _are_weights(counts: np.ndarray, cells: np.ndarray) -> bool:
@@ -94,19 +98,18 @@ def _are_weights(counts: np.ndarray, cells: np.ndarray) -> bool:
     return bool((np.abs(terms.sum(axis=0)) > least).any())
 
 
-def _original_counts(counts: np.ndarray, cells: np.ndarray, column: int, rounding: Rounding) -> np.ndarray:
-    """The rows in each cell before any were copied, in expectation."""
-    sizes = counts / (np.gcd.reduce(counts) if len(counts) >= FEWEST_CELLS_FOR_FACTOR else 1)
-    adjacency = Adjacency.of(cells, column, rounding)
-    like = _shape_without_copies(sizes, cells[:, column], adjacency, rounding)
-    if like is None:
-        return sizes
-    low, high = 1.0, float(sizes.max())
-    while high > 1.001 * low:
-        multiplicity = math.sqrt(low * high)
-        pairs = adjacency.pairs(np.maximum(sizes / multiplicity, 1))
-        low, high = (multiplicity, high) if pairs.within > pairs.expected(like) else (low, multiplicity)
-    return np.maximum(sizes / high, 1)
+def _lattice_quota(counts: np.ndarray, cells: np.ndarray, lattice: Lattice) -> Quota:
+    """The rows to keep in each cell, so that they lie as if none had been copied."""
+    factor = np.gcd.reduce(counts) if len(counts) >= FEWEST_CELLS_FOR_FACTOR else 1
+    sizes, adjacency = counts / factor, Adjacency.of(cells, lattice.column, lattice.rounding)
+    like = _shape_without_copies(sizes, cells[:, lattice.column], adjacency, lattice.rounding)
+    if like is None and (factor > 1 or not lattice.copied):
+        return Quota(sizes)
+    pairs = adjacency.pairs(sizes)
+    peaking = pairs.expected(like or FLAT) / pairs.one if pairs.one else 1.0
+    # Uneven losses distort the density as far as cells are crowded, unless the counts themselves carry it.
+    harm = 1.0 if _are_weights(sizes, cells) else adjacency.one.shape[1] / len(sizes)
+    return even_quota(sizes, adjacency, peaking, harm, cells.shape[1] / 2 / sizes.sum())
 
 
 def _shape_without_copies(
@@ -116,11 +119,18 @@ def _shape_without_copies(
     pairs = adjacency.pairs(sizes)
     if pairs.excess > SHARPEST_PEAK and pairs.shows_copies(FLAT):
         return FLAT
+    # A sharp peak also has more pairs within cells than across, but only at the column's mode.
+    off_peak = values != values[sizes.argmax()]
+
+    def shows_copies(sizes: np.ndarray, pairs: Pairs) -> bool:
+        return pairs.shows_copies(FLAT) and adjacency.pairs(sizes * off_peak).shows_copies(FLAT)
+
+    capped = (np.minimum(sizes, cap) for cap in SIZE_CAPS if cap < sizes.max())
+    if any(shows_copies(each, adjacency.pairs(each)) for each in capped):
+        return FLAT
     if pairs.within - pairs.one > MOST_FAINT_COPIES * sizes.sum() / 2:
         return None
-    # A sharp peak also has more pairs within cells than across, but only at the column's mode.
-    off_peak = adjacency.pairs(sizes * (values != values[sizes.argmax()]))
-    if pairs.shows_copies(FLAT) and off_peak.shows_copies(FLAT):
+    if shows_copies(sizes, pairs):
         return FLAT
     # The column alone has much the same shape, but is too crowded for copies to show in it.
     levels = Levels.of(values)

@@ -73,6 +73,7 @@ def _fit(request: Request, thinned: bool, threads: int, *surveyed: Surveyed) -> 
     # A copy shows in the sample only if its twin was drawn too. Probes cannot drop copies; shards can.
     repeated = any(
         sample.repeats * side.count > MAX_TIED_SHARE * len(sample.places) ** 2
+        or (side.cleaning.lattice and side.cleaning.lattice.copied)
         for sample, side in zip(cleaned, sides, strict=True)
     )
     use_probes = request.options.tol is not None and not repeated

@@ -149,7 +149,7 @@ def _describe(job: Job, tally: Tally, side: int, shards: int) -> dict[str, Any]:
         met = min(shards, job.shards(side))
         used, repeats = used * met // job.shards(side), repeats * met // shards
     if repeats:
-        notes.append(f"dropped {repeats:,} repeated rows" + (" that met in a shard" if shards > 1 else ""))
+        notes.append(f"dropped {repeats:,} rows to remove repeats" + " that met in a shard" * (shards > 1))
     if tally.ties and not side:
         notes.append(f"left out {tally.ties:,} queries that coincide with another row")
     return {

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from benchmarks.copies import COUNTS
 from benchmarks.false_alarms import apply_checks
 from dentropy.checks import Survey, SurveyPlan, diagnose
 from dentropy.columns import Columns
@@ -23,11 +24,20 @@ def test_the_first_of_each_is_kept(rows):
     np.testing.assert_array_equal(apply_checks(np.vstack([rows, rows[:20]])).kept, rows)
 
 
-def test_only_the_excess_over_rounding_is_dropped():
-    rows = np.round(4 * G)
-    kept = apply_checks(shuffled(np.vstack([rows, rows[:1000]]))).kept
-    assert len(np.unique(rows, axis=0)) < 1750
-    assert 1850 < len(kept) < 2150
+def test_a_few_copies_among_rounded_rows_cost_few_others():
+    rows = np.round(20 * G)
+    assert 1900 < len(apply_checks(shuffled(np.vstack([rows, rows[:1000]]))).kept) <= 2000
+
+
+@pytest.mark.parametrize("name", list(COUNTS)[1:])
+def test_crowded_cells_keep_the_law_and_its_chance_ties(name):
+    rng = np.random.default_rng(0)
+    rows = np.round(30 * rng.normal(size=(100_000, 2)))
+    kept = apply_checks(shuffled(np.repeat(rows, COUNTS[name](rng, len(rows)), axis=0))).kept
+    n, counts = len(kept), np.unique(kept, axis=0, return_counts=True)[1]
+    assert kept.var() / 30**2 == pytest.approx(1, abs=3 / n**0.5)
+    pairs_by_chance = n * (n - 1) / (4 * np.pi * 30**2) / 2
+    assert counts @ (counts - 1) / 2 == pytest.approx(pairs_by_chance, rel=0.02, abs=4 * pairs_by_chance**0.5)
 
 
 @pytest.mark.parametrize("n", [300, 30_000])
@@ -45,8 +55,9 @@ def test_rounding_alone_makes_no_copies(n, d):
         assert apply_checks(rows).copies == 0
 
 
-def test_repeats_that_depend_on_place_are_weights():
-    chain = shuffled(metropolis(60_000, 1, proposal=6))
+@pytest.mark.parametrize("decimals", [4, 6, 20])
+def test_repeats_that_depend_on_place_are_weights(decimals):
+    chain = shuffled(metropolis(60_000, 1, proposal=6)).round(decimals)
     assert np.unique(chain).var() > 1.2
     assert apply_checks(chain).kept.var() == pytest.approx(1, abs=0.1)
 
