@@ -19,7 +19,7 @@ class Inputs:
             if runner.client is not None and source.array is not None:
                 # Sent once for all stages, and not through the task graph.
                 blocks = self._blocks[side]
-                futures = runner.client.scatter([load(block.rows) for block in blocks], hash=False)
+                futures = runner.send([load(block.rows) for block in blocks])
                 self._sent += futures
                 self._blocks[side] = [
                     b._replace(rows=future) for b, future in zip(blocks, futures, strict=True)

@@ -96,7 +96,7 @@ def _run_round(
 
 
 def _send(graph: Graph, runner: Runner, value: Partial) -> TaskRef:
-    return graph.share(value) if runner.client is None else runner.client.scatter([value], hash=False)[0]
+    return graph.share(value) if runner.client is None else runner.send([value])[0]
 
 
 def _draw(job: Job, places: range) -> np.ndarray:

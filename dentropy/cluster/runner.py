@@ -46,6 +46,7 @@ class Runner:
         self.threads = local_threads()
         self._given = client
         self._owned = False
+        self._sent: list[Any] = []
         self._spill: TemporaryDirectory[str] | None = None
 
     def __enter__(self) -> Runner:
@@ -64,10 +65,20 @@ class Runner:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        # Or a traceback that a notebook keeps would hold them on the workers.
+        for future in self._sent:
+            future.release()
         if self._owned and self.client is not None:
             self.client.close()
         if self._spill is not None:
             self._spill.cleanup()
+
+    def send(self, values: list[Any]) -> list[Any]:
+        """Futures of values that are put on the cluster's workers until the job ends."""
+        assert self.client is not None
+        futures: list[Any] = self.client.scatter(values, hash=False)
+        self._sent += futures
+        return futures
 
     def spill_folder(self) -> str:
         """Where a shuffle without a cluster may write, until the job ends."""

@@ -28,9 +28,10 @@ def interrupt_after(count, data, folder, **options):
         if len(ledger.done) == count:
             raise KeyboardInterrupt
 
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt) as interruption:
         patch.setattr(checkpoint.Ledger, "record", interrupting)
         dentropy.entropy(data, checkpoint=folder, **options)
+    return interruption
 
 
 @pytest.mark.parametrize("done", [3, 8])
@@ -48,9 +49,10 @@ def test_a_resumed_job_does_only_what_is_left(rows, tmp_path, client, searches, 
 @pytest.mark.parametrize("plan", PLANS)
 def test_an_interrupted_job_leaves_the_clients_other_work_alone(rows, tmp_path, cluster, client, plan):
     other = client.submit(sum, [1, 2], pure=False)
-    interrupt_after(1, rows, tmp_path, client=client, **PLANS[plan])
+    _kept_as_by_a_notebook = interrupt_after(1, rows, tmp_path, client=client, **PLANS[plan])
     wait_until(lambda: cluster.task_count() <= 1)
     assert other.result() == 3 and cluster.task_count() == 1
+    other.release()
 
 
 @pytest.mark.parametrize("change", ["one value", "an option", "a damaged file"])
