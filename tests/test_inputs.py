@@ -109,6 +109,21 @@ def test_rows_that_are_both_rounded_and_copied(entropy, name, tol):
     assert_right(entropy(rows, tol=tol), 2 * NORMAL, widest=0.04)
 
 
+@pytest.mark.parametrize(
+    ("recorded", "scale"),
+    [
+        (lambda x: (x.round() * 1.151).round(), 1.151),
+        (lambda x: (x.round() * 0.4536).round(), 0.4536),
+        (lambda x: np.where(np.random.default_rng(1).random(x.shape) < 0.1, x.round(-1), x.round()), 1),
+    ],
+    ids=["knots to mph", "pounds to kilograms", "heaped at tens"],
+)
+def test_uneven_rounding_widens_the_interval_and_drops_no_rows(entropy, recorded, scale):
+    result = entropy(recorded(70 + 15 * normal(30_000, 2)))
+    assert_right(result, 2 * (NORMAL + np.log(15 * scale)), widest=0.4)
+    assert result.data[0]["repeats"] == 0
+
+
 def test_packed_store_with_a_fill_value(entropy, tmp_path):
     xarray = pytest.importorskip("xarray")
     encoding = {"x": {"dtype": "int16", "scale_factor": 0.05, "add_offset": 3.0, "_FillValue": -32768}}

@@ -11,8 +11,8 @@ from dentropy.compiled import compiled
 from dentropy.sorting import order_within
 
 #: Near its top, a smooth autocorrelation falls a third as much in the first step as in the second.
-#: That of a density with edges and peaks may fall by the larger multiple.
-SMOOTH_FALL, PEAKED_FALL = 1 / 3, 2.5
+#: That of a density with edges, or with peaks, may fall by the larger multiples.
+SMOOTH_FALL, EDGE_FALL, PEAKED_FALL = 1 / 3, 1.0, 2.5
 #: The excess that is put down to the density, without and with a column's shape to go by.
 UNKNOWN_EXCESS, KNOWN_EXCESS = 0.1, 0.03
 NOISE_ERRORS = 3.0
@@ -45,8 +45,13 @@ class Pairs:
 
     def shows_copies(self, like: "Pairs") -> bool:
         most = self.expected(like, PEAKED_FALL) * math.exp(UNKNOWN_EXCESS if like is FLAT else KNOWN_EXCESS)
-        faint = self.one * math.exp(like.excess + FAINT_FALL * abs(self.fall - like.fall))
-        return self._exceeds(most, NOISE_ERRORS) or self._exceeds(faint, FAINT_ERRORS)
+        faint = self.one * math.exp(FAINT_FALL * abs(self.fall))
+        return self._exceeds(most, NOISE_ERRORS) or (like is FLAT and self._exceeds(faint, FAINT_ERRORS))
+
+    def unevenness(self) -> float:
+        """The excess that even an edge of the density would not explain, if it stands out from the noise."""
+        edged = self.expected(FLAT, EDGE_FALL)
+        return math.log(self.within / (edged + 1)) if self._exceeds(edged, FAINT_ERRORS) else 0.0
 
     def _exceeds(self, expected: float, errors: float) -> bool:
         # A few pairs across say little of the rate, except that it is not negligible.
@@ -90,6 +95,11 @@ class Adjacency:
         # At one density, cells of unequal widths have this many more pairs within than across.
         ratio = self.widths[first] / self.widths[second]
         return float((sizes[first] * sizes[second]) @ (ratio + 1 / ratio)) / 4
+
+
+def column_pairs(values: np.ndarray, sizes: np.ndarray, rounding: Rounding) -> Pairs:
+    """The pairs in one column, from its distinct values and their numbers of rows."""
+    return Adjacency.of(values[:, None], 0, rounding).pairs(sizes)
 
 
 @compiled

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dentropy.checks.adjacency import column_pairs
 from dentropy.checks.levels import Levels
 from dentropy.checks.rounding import Rounding
 
@@ -16,6 +17,7 @@ EDGE_RATIO, EDGE_ERRORS = 0.2, 2.0
 #: An outermost cell that is fuller than the trend may hide a pole. Each row in it then adds this
 #: many nats of doubt per unit of log excess, up to a cap.
 POLE_DOUBT, LARGEST_POLE_DOUBT = 4.0, 0.6
+LARGEST_UNEVEN_DOUBT = 1.0
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Cells:
     high: float
     #: Levels, and what to add there to the slope of a normal log density; or None.
     slopes: tuple[Levels, np.ndarray] | None
-    #: Nats that the outermost cells may hide.
+    #: Nats that the outermost cells, and uneven ones, may hide.
     doubt: float
     #: A width that is typical of the column, if the rounding is coarse enough to report.
     reported_width: float | None
@@ -42,8 +44,12 @@ class Cells:
         rounding: Rounding,
         bounds: np.ndarray,
         reported: bool,
+        uncopied: Levels,
     ) -> "Cells":
-        """Fit to a sample of the column, given the slope that a normal law has at each row."""
+        """Fit to a sample of the column, given the slope that a normal law has at each row.
+
+        ``uncopied`` are the levels that remain once copies are dropped.
+        """
         (low, low_doubt), (high, high_doubt) = (_edge(levels, rounding, side) for side in (-1, 1))
         low, high = np.where(np.isfinite(bounds), bounds, (low, high))
         slopes = None
@@ -52,7 +58,9 @@ class Cells:
             assumed = np.bincount(levels.find(values), normal_slopes) / levels.counts
             slopes = levels, (seen - assumed) * trust
         width = float(np.median(rounding.widths(levels.quantiles(0.25, 0.5, 0.75)))) if reported else None
-        return cls(rounding, low, high, slopes, low_doubt + high_doubt, width)
+        # A pole shows in both, and must not count twice.
+        doubt = max(low_doubt + high_doubt, _unevenness(uncopied, rounding) if reported else 0.0)
+        return cls(rounding, low, high, slopes, doubt, width)
 
     def reach(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The ends of each value's cell, measured from the value."""
@@ -79,6 +87,12 @@ def _counted_slopes(levels: Levels, below: np.ndarray, above: np.ndarray) -> tup
     fewer = np.pad(touching * np.minimum(levels.counts[:-1], levels.counts[1:]), 1, mode="edge")
     fewest = np.minimum(fewer[:-1], fewer[1:])
     return (slopes[:-1] + slopes[1:]) / 2, fewest / (fewest + ROWS_PER_LEVEL)
+
+
+def _unevenness(levels: Levels, rounding: Rounding) -> float:
+    """Nats by which heaping, a second rounding or unseen copies may lower the entropy of the cells."""
+    pairs = column_pairs(levels.values, levels.counts.astype(float), rounding)
+    return min(pairs.unevenness(), LARGEST_UNEVEN_DOUBT)
 
 
 def _edge(levels: Levels, rounding: Rounding, side: int) -> tuple[float, float]:

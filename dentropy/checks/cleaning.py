@@ -39,7 +39,7 @@ class Cleaning:
         return numbers % self.lag == 0 if kept is None else kept & (numbers % self.lag == 0)
 
     def copies(self, rows: np.ndarray, numbers: np.ndarray) -> np.ndarray | None:
-        """Mark, in a random sample, the repeats that rounding does not explain; None if none."""
+        """Mark, in a random sample, the rows to drop so that no copies remain; None if none."""
         if not self.drops_copies:
             return None
         if self.unspread_groups:

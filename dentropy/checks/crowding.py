@@ -13,6 +13,8 @@ from dentropy.checks.adjacency import Adjacency
 
 #: The bias that is allowed, in standard errors, and the least standard error that is worth aiming at.
 _ALLOWED_BIAS, _LEAST_ERROR = 0.4, 0.003
+#: Past this standard error, at 40 rows for each column, dropping more rows costs more than it cures.
+_LARGEST_ERROR = 0.11
 _DIVISOR_STEP = 1.25
 _BISECTIONS = 14
 
@@ -39,7 +41,8 @@ def even_quota(
         rows, chance = groups.quota(divisor, groups.clumps(divisor))
         kept = groups.cells @ (rows * chance) / (groups.cells @ groups.size)
         bias = harm * (1 - kept * divisor) + groups.piled_share(rows * chance, kept)
-        if bias <= _ALLOWED_BIAS * max(math.sqrt(variance / kept), _LEAST_ERROR):
+        error = math.sqrt(variance / kept)
+        if bias <= _ALLOWED_BIAS * max(error, _LEAST_ERROR) or error > _LARGEST_ERROR:
             return Quota(rows[group], chance[group])
         divisor *= _DIVISOR_STEP
 
@@ -84,7 +87,7 @@ class _Groups(NamedTuple):
         return high
 
     def piled_share(self, kept_rows: np.ndarray, kept_share: float) -> float:
-        """The share of kept rows in piles that chance would not make. A few can hold all the pairs."""
+        """The share of kept rows in piles that chance would not make. Matching pairs misses them."""
         usual = kept_share * self.expected / self.cells
         return (
             self.cells @ np.maximum(kept_rows - usual - 2 * np.sqrt(usual) - 1, 0) / (self.cells @ kept_rows)

@@ -120,22 +120,22 @@ def diagnose(
     if not spread.any():
         return cleaning
 
+    finest = int(np.argmin(steps**2 * np.diag(scatter.precision)))
+    lattice = Lattice(finest, roundings[finest]) if crowded else None
+    copies = find_copies(rows, numbers, cleaning.seed, lattice)
+    uncopied = levels if copies is None else [Levels.of(values[~copies]) for values in by_column]
     limits = np.tile([-np.inf, np.inf], (d, 1)) if bounds is None else bounds
     positions = np.flatnonzero(spread).tolist()
     cells = {
-        j: Cells.fit(by_column[j], slopes, levels[j], roundings[j], limits[j], visible[j])
+        j: Cells.fit(by_column[j], slopes, levels[j], roundings[j], limits[j], visible[j], uncopied[j])
         for j, slopes in zip(positions, scatter.slopes(by_column, positions), strict=True)
     }
-    finest = int(np.argmin(steps**2 * np.diag(scatter.precision)))
-    lattice = Lattice(finest, roundings[finest]) if crowded else None
-    if lattice:
-        lattice = lattice._replace(copied=find_copies(rows, numbers, cleaning.seed, lattice) is not None)
     far = spread & (np.abs(scatter.centre) > FAR_FROM_ZERO * scatter.unit) & np.isinf(limits).all(axis=1)
     return dataclasses.replace(
         cleaning,
         spreader=Spreader(cells, scatter, spread * steps**2 / 12, cleaning.seed),
         origin=scatter.centre * far,
-        lattice=lattice,
+        lattice=lattice._replace(copied=copies is not None) if lattice else None,
     )
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dentropy.checks.adjacency import FLAT, Adjacency, Pairs
+from dentropy.checks.adjacency import FLAT, Adjacency, Pairs, column_pairs
 from dentropy.checks.crowding import Quota, even_quota
 from dentropy.checks.hashing import hash_rows
 from dentropy.checks.levels import Levels
@@ -20,6 +20,8 @@ from dentropy.sorting import order_within, stable_order
 SHARPEST_PEAK = 2.0
 #: A faint excess that would take more copies of each row than this is the density's own shape.
 MOST_FAINT_COPIES = 30
+#: An excess is a pole, heaping or gaps in the column if the column alone shows this share of it.
+SHARE_FROM_COLUMN = 0.7
 #: A few large piles make the counts of pairs too noisy to show copies, so cells are also cut to these sizes.
 SIZE_CAPS = 3, 10, 30, 100
 #: Counts that share a factor in this many cells do not do so by chance.
@@ -119,6 +121,10 @@ def _shape_without_copies(
     pairs = adjacency.pairs(sizes)
     if pairs.excess > SHARPEST_PEAK and pairs.shows_copies(FLAT):
         return FLAT
+    # The column alone has much the same shape, but is too crowded for copies to show in it.
+    levels = Levels.of(values)
+    alone = column_pairs(levels.values, np.bincount(levels.find(values), sizes), rounding)
+    from_column = len(levels) < len(sizes) and alone.excess > SHARE_FROM_COLUMN * pairs.excess > 0
     # A sharp peak also has more pairs within cells than across, but only at the column's mode.
     off_peak = values != values[sizes.argmax()]
 
@@ -126,13 +132,10 @@ def _shape_without_copies(
         return pairs.shows_copies(FLAT) and adjacency.pairs(sizes * off_peak).shows_copies(FLAT)
 
     capped = (np.minimum(sizes, cap) for cap in SIZE_CAPS if cap < sizes.max())
-    if any(shows_copies(each, adjacency.pairs(each)) for each in capped):
+    if not from_column and any(shows_copies(each, adjacency.pairs(each)) for each in capped):
         return FLAT
     if pairs.within - pairs.one > MOST_FAINT_COPIES * sizes.sum() / 2:
         return None
-    if shows_copies(sizes, pairs):
+    if not from_column and shows_copies(sizes, pairs):
         return FLAT
-    # The column alone has much the same shape, but is too crowded for copies to show in it.
-    levels = Levels.of(values)
-    alone = Adjacency.of(levels.values[:, None], 0, rounding).pairs(np.bincount(levels.find(values), sizes))
     return alone if pairs.shows_copies(alone) else None

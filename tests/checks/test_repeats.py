@@ -40,6 +40,16 @@ def test_crowded_cells_keep_the_law_and_its_chance_ties(name):
     assert counts @ (counts - 1) / 2 == pytest.approx(pairs_by_chance, rel=0.02, abs=4 * pairs_by_chance**0.5)
 
 
+def test_a_small_sample_is_not_thinned_away():
+    rng = np.random.default_rng(18)
+    rows = np.repeat(rng.normal(size=100).round(2), np.minimum(rng.zipf(1.8, 100), 100))
+    assert len(apply_checks(rng.permutation(rows)).kept) > 25
+
+
+def test_a_pole_in_counts_is_no_copy():
+    assert apply_checks(np.random.default_rng(1).negative_binomial(0.5, 0.02, (30_000, 3))).copies == 0
+
+
 @pytest.mark.parametrize("n", [300, 30_000])
 @pytest.mark.parametrize("d", [1, 2, 3])
 def test_rounding_alone_makes_no_copies(n, d):
