@@ -76,9 +76,9 @@ def flags(options):
     ]
 
 
-def warm_time(call):
+def warm_time(call, **repeats):
     call()
-    return show(Timing(best_seconds(call)))
+    return show(Timing(best_seconds(call, **repeats)))
 
 
 def stored(rows, path):
@@ -123,6 +123,7 @@ def _detector_row(readings, path, client):
 def doors():
     from tests.cluster_processes import Cluster
 
+    os.environ["AIRFLOW__LOGGING__LOGGING_LEVEL"] = "ERROR"  # or the operator logs between the table's rows
     names = ["feature", "data", "pykdtree", "array", "store", "2 workers", "command", "operator"]
 
     def print_filled(*cells):
@@ -145,11 +146,12 @@ def doors():
 
 
 def startup():
+    best = partial(warm_time, repeat_seconds=8)  # one run of a process can be a third off
     print_header("Start-up", "process", "time")
     imports = ["numpy", "numpy, numba, scipy.special, scipy.linalg, zarr"]
     for modules in imports + ["airflow.sdk", "dentropy.airflow"] * HAS_AIRFLOW:
-        print_row(f"import {modules}", warm_time(process(sys.executable, "-c", f"import {modules}")))
-    print_row("dentropy --help", warm_time(process(COMMAND, "--help")))
+        print_row(f"import {modules}", best(process(sys.executable, "-c", f"import {modules}")))
+    print_row("dentropy --help", best(process(COMMAND, "--help")))
     with tempfile.TemporaryDirectory() as folder:
         for kind in "normal", "curved":
             path = stored(draw(kind, 5000, 5), f"{folder}/rows.zarr")
@@ -157,4 +159,4 @@ def startup():
             print_row(
                 f"dentropy estimate of 5,000 x 5 {kind}, first run", show(Timing(best_seconds(estimate)))
             )
-            print_row(f"dentropy estimate of 5,000 x 5 {kind}, warm", warm_time(estimate))
+            print_row(f"dentropy estimate of 5,000 x 5 {kind}, warm", best(estimate))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -110,8 +111,13 @@ class Runner:
                 advance(1)
 
             callbacks = [(None, None, None, after_task, None)]
-            with serial_blas():
-                return list(dask.threaded.get(tasks, keys, num_workers=self.threads, callbacks=callbacks))
+            # Dask's own pool outlives the job, and a forked child would wait for its threads for ever.
+            pool = ThreadPoolExecutor(self.threads)
+            try:
+                with serial_blas():
+                    return list(dask.threaded.get(tasks, keys, pool=pool, callbacks=callbacks))
+            finally:
+                pool.shutdown(wait=False, cancel_futures=True)
 
     def workers(self) -> list[Worker]:
         """The cluster's workers, or this process."""

@@ -1,5 +1,6 @@
 """Workers that die, join or do not fit, and clients that are interrupted."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -45,6 +46,20 @@ def test_a_local_job_leaves_no_spill(rows, tmp_path):
     with dask.config.set(temporary_directory=str(tmp_path)):
         dentropy.entropy(rows, shard_rows=4000)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_child_can_run_local_jobs_after_its_parent():
+    code = """
+import os, signal, numpy, dentropy
+rows = numpy.random.default_rng(0).normal(size=(3000, 2))
+value = dentropy.entropy(rows, shard_rows=1000).value
+if os.fork() == 0:
+    signal.alarm(60)
+    os._exit(dentropy.entropy(rows, shard_rows=1000).value != value)
+assert os.wait()[1] == 0
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_ctrl_c_stops_the_running_search_and_frees_the_cluster(cluster, tmp_path):
