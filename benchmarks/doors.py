@@ -22,6 +22,7 @@ from dentropy.choices import MEASURES
 COMMAND = str(Path(sys.executable).with_name("dentropy"))
 HAS_AIRFLOW = importlib.util.find_spec("airflow") is not None
 SIZES, COLUMNS = (5000, 500_000), 6
+STARTUP_ROUNDS = 10
 STEPS, SENSORS = (2000, 40_000), 100
 
 
@@ -76,9 +77,9 @@ def flags(options):
     ]
 
 
-def warm_time(call, **repeats):
+def warm_time(call):
     call()
-    return show(Timing(best_seconds(call, **repeats)))
+    return show(Timing(best_seconds(call)))
 
 
 def stored(rows, path):
@@ -146,17 +147,20 @@ def doors():
 
 
 def startup():
-    best = partial(warm_time, repeat_seconds=8)  # one run of a process can be a third off
     print_header("Start-up", "process", "time")
     imports = ["numpy", "numpy, numba, scipy.special, scipy.linalg, zarr"]
-    for modules in imports + ["airflow.sdk", "dentropy.airflow"] * HAS_AIRFLOW:
-        print_row(f"import {modules}", best(process(sys.executable, "-c", f"import {modules}")))
-    print_row("dentropy --help", best(process(COMMAND, "--help")))
+    imports += ["airflow.sdk", "dentropy.airflow"] * HAS_AIRFLOW
+    calls = {f"import {names}": process(sys.executable, "-c", f"import {names}") for names in imports}
+    calls["dentropy --help"] = process(COMMAND, "--help")
     with tempfile.TemporaryDirectory() as folder:
         for kind in "normal", "curved":
-            path = stored(draw(kind, 5000, 5), f"{folder}/rows.zarr")
-            estimate = process(COMMAND, "estimate", path, NUMBA_CACHE_DIR=f"{folder}/{kind}")
-            print_row(
-                f"dentropy estimate of 5,000 x 5 {kind}, first run", show(Timing(best_seconds(estimate)))
+            name, path = (
+                f"dentropy estimate of 5,000 x 5 {kind}",
+                stored(draw(kind, 5000, 5), f"{folder}/{kind}.zarr"),
             )
-            print_row(f"dentropy estimate of 5,000 x 5 {kind}, warm", best(estimate))
+            calls[name] = process(COMMAND, "estimate", path, NUMBA_CACHE_DIR=f"{folder}/{kind}")
+            print_row(f"{name}, first run", show(Timing(best_seconds(calls[name]))))
+        # In turns, because a shared machine's speed drifts by more than these differ.
+        rounds = [[best_seconds(call, 1e-9) for call in calls.values()] for _ in range(STARTUP_ROUNDS)]
+    for name, seconds in zip(calls, np.min(rounds, axis=0), strict=True):
+        print_row(name, show(Timing(seconds)))

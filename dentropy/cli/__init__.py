@@ -1,6 +1,8 @@
 """The ``dentropy`` command. Results go to stdout, progress and errors to stderr."""
 
 import argparse
+import atexit
+import gc
 import logging
 import re
 import signal
@@ -49,6 +51,7 @@ def _with_flags(message: str, args: argparse.Namespace) -> str:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status."""
     args = build_parser().parse_args(argv)
+    atexit.register(gc.freeze)  # collecting numba's objects at exit would take a tenth of a second
     logger, notices = logging.getLogger("dentropy"), logging.StreamHandler()
     logger.addHandler(notices)
     logger.setLevel(logging.INFO if args.progress else logging.WARNING)
