@@ -61,7 +61,8 @@ class Leftover:
     def _both(self) -> Iterator[tuple[float, float]]:
         """The cheap part first, since it often settles the matter."""
         yield self._in_pairs
-        yield self._in_triples
+        if len(self._clipped) >= 3:  # with no triples the noise is zero, and rounding would pass for evidence
+            yield self._in_triples
 
 
 def _pair_terms(y: np.ndarray) -> tuple[float, int]:

@@ -88,6 +88,12 @@ def test_leftover_measures_a_faint_dependence_among_three_columns():
     assert Leftover(columns).nats == pytest.approx(np.log1p(0.15**2) / 2, rel=0.4)
 
 
+@pytest.mark.parametrize("d", [1, 2, 3])
+def test_normal_rows_seldom_show_a_leftover_in_few_columns(d):
+    samples = np.random.default_rng(0).standard_normal((100, d, 2000))
+    assert sum(Leftover(columns).significant for columns in samples) <= 12
+
+
 def test_the_order_of_a_shuffled_chain_is_found():
     rows, shuffle = laws.wave(np.random.default_rng(0), 4000, 6)[0], np.array([3, 0, 5, 1, 4, 2])
     np.testing.assert_array_equal(shuffle[causal_order(rows.T[shuffle])], np.arange(6))
