@@ -49,6 +49,8 @@ def find_copies(
 
     Without a ``lattice``, every repeat is a copy. Of equal rows, those with the lowest numbers are kept.
     """
+    if (rows[1:, 0] > rows[:-1, 0]).all():  # as most shards are, once they are sorted
+        return None
     counts, cells = _count_equal(rows)
     if len(counts) >= len(rows):
         return None

@@ -112,7 +112,7 @@ def log_volumes(squared: np.ndarray, points: np.ndarray, normal_reference: bool)
     log_unit_ball = d / 2 * math.log(math.pi) - math.lgamma(d / 2 + 1)
     if normal_reference:
         return _log_normal_volumes(np.ascontiguousarray(squared), np.ascontiguousarray(points), log_unit_ball)
-    out = np.zeros((len(squared), squared.shape[1] + 1))
+    out = np.zeros((len(squared), squared.shape[1] + 1), order="F")  # NumPy is slow along short rows
     with np.errstate(divide="ignore"):
         out[:, :-1] = log_unit_ball + d / 2 * np.log(squared)
     return out

@@ -29,25 +29,36 @@ def build(points: np.ndarray, frame: Frame, threads: int = 1) -> Layout:
         rows=n,
     )
     tree.leaf_boxes[-1] = np.inf
-    _fill(tree.leaves, tree.leaves.view(f"i{dtype.itemsize}"), read_only(points), centre, scale, reach)
     tree.nodes[0] = 0, count, 0, 0
+    integers = tree.leaves.view(f"i{dtype.itemsize}")
+
+    def fill(first: int, stop: int) -> None:
+        _fill(tree.leaves, integers, first, stop, read_only(points), centre, scale, reach)
 
     def cut(root: int, whole: bool = True) -> None:
         below = int(tree.nodes[root, COUNT])
         scratch = aligned((2, (below + 1) * LANES), dtype)
-        _cut_nodes(tree, root, root + (2 * below - 1 if whole else 1), scratch, np.empty(below, np.int64))
+        stop = root + (2 * below - 1 if whole else 1)
+        _cut_nodes(tree, root, stop, scratch, np.empty(below, np.int64))
+        if whole:
+            _enclose(tree, root, stop)
 
     threads = min(threads, count // _LEAVES_PER_THREAD)
     if threads <= 1:
+        fill(0, count)
         cut(0)
-    else:
-        with ThreadPoolExecutor(threads) as pool:
-            roots = [0]
-            while len(roots) < threads:
-                list(pool.map(cut, roots, [False] * len(roots)))
-                roots = [child for root in roots for child in (root + 1, int(tree.nodes[root, RIGHT]))]
-            list(pool.map(cut, roots))
-    _enclose(tree)
+        return tree
+    with ThreadPoolExecutor(threads) as pool:
+        ends = [count * thread // threads for thread in range(threads + 1)]
+        list(pool.map(fill, ends[:-1], ends[1:]))
+        above, roots = [], [0]
+        while len(roots) < threads:
+            list(pool.map(cut, roots, [False] * len(roots)))
+            above += roots
+            roots = [child for root in roots for child in (root + 1, int(tree.nodes[root, RIGHT]))]
+        list(pool.map(cut, roots))
+    for node in reversed(above):
+        _enclose(tree, node, node + 1)
     return tree
 
 
@@ -55,14 +66,16 @@ def build(points: np.ndarray, frame: Frame, threads: int = 1) -> Layout:
 def _fill(
     leaves: np.ndarray,
     integers: np.ndarray,
+    first: int,
+    stop: int,
     points: np.ndarray,
     centre: np.ndarray,
     scale: float,
     reach: float,
 ) -> None:
-    """Deal the points into leaves in their given order."""
+    """Deal the points into a run of leaves in their given order."""
     n, d = points.shape
-    for slot in range(len(leaves) * LANES):
+    for slot in range(first * LANES, stop * LANES):
         leaf, lane = slot // LANES, slot % LANES
         integers[leaf, d, lane] = slot
         for j in range(d):
@@ -170,21 +183,20 @@ def _partition(
 
 
 @kernel
-def _enclose(tree: Layout) -> None:
-    """Find every row's norm, and every node's box from the leaves up."""
+def _enclose(tree: Layout, start: int, stop: int) -> None:
+    """Find the boxes of a run of nodes from the leaves up, and the norms of the leaves' rows."""
     leaves, nodes, boxes = tree.leaves, tree.nodes, tree.boxes
-    for leaf in range(len(leaves)):
-        norms = filled(leaves, 0)
-        for j in range(boxes.shape[1]):
-            norms += load(leaves, (leaf, j, 0)) * load(leaves, (leaf, j, 0))
-        store(tree.norms, (leaf * LANES,), norms)
-    for node in range(len(nodes) - 1, -1, -1):
+    for node in range(stop - 1, start - 1, -1):
         leaf, right = nodes[node, FIRST], nodes[node, RIGHT]
-        for j in range(boxes.shape[1]):
-            if nodes[node, COUNT] == 1:  # padding opens the last leaf's box upwards, which is safe
-                values = load(leaves, (leaf, j, 0))
-                boxes[node, j, LOW] = tree.leaf_boxes[leaf // LANES, j, LOW, leaf % LANES] = smallest(values)
-                boxes[node, j, HIGH] = tree.leaf_boxes[leaf // LANES, j, HIGH, leaf % LANES] = largest(values)
-            else:
+        if nodes[node, COUNT] > 1:
+            for j in range(boxes.shape[1]):
                 boxes[node, j, LOW] = min(boxes[node + 1, j, LOW], boxes[right, j, LOW])
                 boxes[node, j, HIGH] = max(boxes[node + 1, j, HIGH], boxes[right, j, HIGH])
+            continue
+        norms = filled(leaves, 0)
+        for j in range(boxes.shape[1]):  # padding opens the last leaf's box upwards, which is safe
+            values = load(leaves, (leaf, j, 0))
+            norms += values * values
+            boxes[node, j, LOW] = tree.leaf_boxes[leaf // LANES, j, LOW, leaf % LANES] = smallest(values)
+            boxes[node, j, HIGH] = tree.leaf_boxes[leaf // LANES, j, HIGH, leaf % LANES] = largest(values)
+        store(tree.norms, (leaf * LANES,), norms)
