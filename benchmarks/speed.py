@@ -71,7 +71,7 @@ def survey():
         *((kind, 10_000, 128) for kind in ("normal", "clustered", "heavy-tailed")),
         *((kind, 1_000_000, 1) for kind in ("normal", "clustered", "sorted")),
         *((kind, 30_000, 32) for kind in ("clustered", "rounded", "curved")),
-        *((kind, 10_000_000, 3) for kind in ("normal", "clustered", "rounded")),
+        *((kind, 10_000_000, 3) for kind in ("normal", "clustered", "heavy-tailed")),
     ]
     compare(f"Survey (a starred peer answered {SUBSET_VALUES:,} / d queries)", cases, rivals)
 
