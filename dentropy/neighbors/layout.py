@@ -38,6 +38,14 @@ class Layout(NamedTuple):
         numbers = self.leaves[leaves, -1].view(f"i{self.leaves.itemsize}").astype(np.int64).ravel()
         return numbers[: self.rows - LANES * (leaves.start or 0)]
 
+    def positions_near(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        """The ascending positions of the rows of all leaves that meet a box."""
+        boxes = self.leaf_boxes
+        meets = ((boxes[:, :, LOW] <= high[:, None]) & (boxes[:, :, HIGH] >= low[:, None])).all(axis=1)
+        leaves = np.flatnonzero(meets.ravel()[: len(self.leaves)])
+        numbers = self.leaves[leaves, -1].view(f"i{self.leaves.itemsize}").astype(np.int64)
+        return np.sort(numbers[numbers < self.rows])
+
 
 def aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     """An empty array that starts on a cache line, so that no vector straddles two."""

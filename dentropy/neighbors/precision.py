@@ -57,6 +57,14 @@ class Frame(NamedTuple):
         radii = np.sqrt(limits) * (1.01 * self.scale) + 2 * precision.eps * np.sqrt(norms)
         return np.minimum(radii, math.sqrt(precision.max) / 2) ** 2 + precision.tiny
 
+    def box_around(self, rows: np.ndarray, squared_radii: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The corners of a box in this frame that holds the rows' balls, whose radii were found in it."""
+        placed = self.place(rows)
+        norms = np.einsum("ij,ij->i", placed, placed)
+        clipped = (norms > _FAR) | (squared_radii * self.scale**2 > _FAR)
+        radii = np.where(clipped, np.inf, np.sqrt(self.widen(squared_radii, norms)))[:, None]
+        return (placed - radii).min(axis=0), (placed + radii).max(axis=0)
+
 
 def doubtful_rows(squared: np.ndarray, norms: np.ndarray, scale: float, n: int, d: int) -> np.ndarray:
     """The fewest rows to redo in float64, given their float32 distances among n points. Ties always are."""

@@ -11,6 +11,11 @@ from dentropy.neighbors.lanes import LANES
 from dentropy.neighbors.precision import Frame, doubtful_rows
 from dentropy.neighbors.walk import Queries, walk
 
+#: Small float64 trees may hold this share of the points in all, before one of all points is built.
+_LOCAL_SHARE = 1 / 4
+#: Finding the points for one costs about as much as building it with this share of them.
+_LOOKUP_SHARE = 1 / 256
+
 
 class Tree:
     """A k-d tree that gives exact squared Euclidean distances. Its searches are thread-safe.
@@ -35,6 +40,7 @@ class Tree:
         self._frame = frame or Frame.fastest(points)
         self._layout = build(points, self._frame, threads)
         self._double: Tree | None = None
+        self._rows_to_spare = _LOCAL_SHARE * len(points)
         self._lock = threading.Lock()
 
     def batches(self) -> list[slice]:
@@ -52,7 +58,7 @@ class Tree:
         squared, doubtful = self._walk(queries, ranks)
         if len(doubtful):
             again = positions[doubtful]
-            squared[doubtful] = self._in_double()._search(self._points[again], ranks, again, None)
+            squared[doubtful] = self._redo_own(again, squared[doubtful, -1], ranks)
         return positions, squared
 
     def search(
@@ -95,6 +101,17 @@ class Tree:
         if self._frame.dtype == np.float64:
             return squared, np.empty(0, np.int64)
         return squared, doubtful_rows(squared, queries.norms, scale, *self._points.shape)
+
+    def _redo_own(self, positions: np.ndarray, squared_radii: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+        """Float64 distances for a few points of one batch, among the points around them if those are few."""
+        rows = self._points[positions]
+        if self._rows_to_spare > 0:
+            near = self._layout.positions_near(*self._frame.box_around(rows, squared_radii))
+            self._rows_to_spare -= len(near) + _LOOKUP_SHARE * len(self._points)
+            if self._rows_to_spare > 0:
+                local = Tree(self._points[near], frame=Frame.double(rows.shape[1]))
+                return local._search(rows, ranks, near.searchsorted(positions), None)
+        return self._in_double()._search(rows, ranks, positions, None)
 
     @cached_property
     def _slots(self) -> np.ndarray:

@@ -97,6 +97,16 @@ def test_awkward_data_loses_no_precision(name, d):
     assert_same_entropy(tree.search(points, 12, np.arange(3000))[:, [0, 1, 11]], expected, d)
 
 
+@pytest.mark.parametrize("size", [1e-3, 1e-5, 1e-7, 1e-12, 0])
+@pytest.mark.parametrize("rows", [5, 300])
+def test_a_tight_cluster_is_redone_among_the_rows_around_it(size, rows):
+    points = normal(40_001, 3)
+    points[:rows] = size * points[:rows] + [2.0, 1.5, -1.0]
+    tree, expected = Tree(points), cKDTree(points).query(points, [2, 13])[0] ** 2
+    assert_same_entropy(search_all(tree, [1, 12]), expected, 3)
+    assert tree._double is None
+
+
 def test_a_million_values_have_no_false_ties():
     values = normal(1_000_000, 1)
     order = np.argsort(values[:, 0])
