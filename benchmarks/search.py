@@ -35,7 +35,7 @@ def own_seconds(tree, k, most_batches=sys.maxsize):
 
 def tree():
     """Every row's neighbours among the others."""
-    shapes = [(1_000_000, 1), (1_000_000, 3), (300_000, 6), (50_000, 12), (20_000, 64), (12_000, 1000)]
+    shapes = [(1_000_000, 2), (1_000_000, 3), (300_000, 6), (50_000, 12), (20_000, 64), (12_000, 1000)]
     cases = [("normal", *shape) for shape in shapes] + [(kind, 1_000_000, 3) for kind in KINDS[1:]]
     for kind, n, d in cases:
         built, index = timed(Tree, draw(kind, n, d))
