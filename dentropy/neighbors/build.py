@@ -30,10 +30,10 @@ def build(points: np.ndarray, frame: Frame, threads: int = 1) -> Layout:
     )
     tree.leaf_boxes[-1] = np.inf
     tree.nodes[0] = 0, count, 0, 0
-    integers = tree.leaves.view(f"i{dtype.itemsize}")
+    points, integers = read_only(points), tree.leaves.view(f"i{dtype.itemsize}")
 
     def fill(first: int, stop: int) -> None:
-        _fill(tree.leaves, integers, first, stop, read_only(points), centre, scale, reach)
+        _fill(tree.leaves, integers, first, stop, points, centre, scale, reach)
 
     def cut(root: int, whole: bool = True) -> None:
         below = int(tree.nodes[root, COUNT])

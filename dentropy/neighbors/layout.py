@@ -5,8 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dentropy.neighbors.lanes import LANES
-
 FIRST, COUNT, AXIS, RIGHT = range(4)
 LOW, HIGH = range(2)
 _CACHE_LINE = 64
@@ -33,18 +31,16 @@ class Layout(NamedTuple):
     """(branches, d, 2, 32): the leaves' boxes again, side by side."""
     rows: int
 
-    def positions(self, leaves: slice = slice(None)) -> np.ndarray:
-        """Where the rows of a run of leaves stood in the input."""
+    def positions(self, leaves: slice | np.ndarray = slice(None)) -> np.ndarray:
+        """Where the rows of some leaves stood in the input. Padding is numbered past the last row."""
         numbers = self.leaves[leaves, -1].view(f"i{self.leaves.itemsize}").astype(np.int64).ravel()
-        return numbers[: self.rows - LANES * (leaves.start or 0)]
+        return numbers[numbers < self.rows]
 
     def positions_near(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         """The ascending positions of the rows of all leaves that meet a box."""
         boxes = self.leaf_boxes
         meets = ((boxes[:, :, LOW] <= high[:, None]) & (boxes[:, :, HIGH] >= low[:, None])).all(axis=1)
-        leaves = np.flatnonzero(meets.ravel()[: len(self.leaves)])
-        numbers = self.leaves[leaves, -1].view(f"i{self.leaves.itemsize}").astype(np.int64)
-        return np.sort(numbers[numbers < self.rows])
+        return np.sort(self.positions(np.flatnonzero(meets.ravel()[: len(self.leaves)])))
 
 
 def aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
